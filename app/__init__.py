@@ -1,0 +1,1 @@
+"""Front ends. Each speaks to the engine through its bus."""

@@ -1,0 +1,1 @@
+"""The turn: its next step, the gate that judges calls, and recovery."""

@@ -1,0 +1,1 @@
+"""The machine: paths, processes, the sandbox and snapshots."""

@@ -1,0 +1,19 @@
+"""What the model's calls may reach. One value serves the file tools and both sandboxes."""
+
+from pathlib import Path
+
+from bosal.engine.records.base import Record
+
+
+class Policy(Record, frozen=True):
+    """All paths are absolute, with symlinks resolved."""
+
+    root: Path  # the workspace
+    added: tuple[Path, ...] = ()  # from --add-dir
+    writable: bool = True  # whether the root and the added folders may be changed
+    hidden: tuple[Path, ...] = ()  # out of reach even inside those folders: Bosal's own data and config
+    network: bool = True
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return (self.root, *self.added)

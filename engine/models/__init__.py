@@ -1,0 +1,1 @@
+"""Calling a model: reserve, send, settle, retry."""

@@ -1,0 +1,58 @@
+"""What a front end can ask of a conversation."""
+
+from bosal.engine.records.base import Record
+from bosal.engine.records.facts import Delivery, Mode, Verdict
+from bosal.engine.records.messages import Effort
+
+
+class Say(Record, frozen=True):
+    """Starts a turn, or waits for the running one as `delivery` says. `@path` in the text attaches a file."""
+
+    text: str
+    delivery: Delivery = "inject"
+
+
+class Withdraw(Record, frozen=True):
+    """Takes back a message that has not been delivered."""
+
+    message: str
+
+
+class Interrupt(Record, frozen=True):
+    """Ends the running or waiting turn."""
+
+
+class Continue(Record, frozen=True):
+    """Carries on a turn whose approval was decided while no process drove it."""
+
+
+class Decide(Record, frozen=True):
+    approval: str
+    verdict: Verdict
+    text: str = ""
+
+
+class Run(Record, frozen=True):
+    """Runs a command that the user typed, and shares its output with the model."""
+
+    command: str
+
+
+class Background(Record, frozen=True):
+    """Lets the running command go on as a background job."""
+
+
+class ChooseMode(Record, frozen=True):
+    mode: Mode
+    plan: bool = False
+
+
+class ChooseModel(Record, frozen=True):
+    """What is left out stays as it is."""
+
+    provider: str | None = None
+    model: str | None = None
+    effort: Effort | None = None
+
+
+Command = Say | Withdraw | Interrupt | Continue | Decide | Run | Background | ChooseMode | ChooseModel

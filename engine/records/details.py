@@ -1,0 +1,31 @@
+"""What a screen shows of a tool call: before it runs as a preview, and afterwards as its result."""
+
+from bosal.engine.records.base import Record
+
+
+class Diff(Record, frozen=True, tag="diff"):
+    path: str  # relative to the workspace, if it lies there
+    hunks: str  # unified format, from the first `@@` line
+    added: int
+    removed: int
+    created: bool = False
+
+
+class Execution(Record, frozen=True, tag="execution"):
+    command: str
+    folder: str = ""  # empty for the workspace's root
+    output: str = ""  # the excerpt that the model got
+    exit_status: int | None = None  # None before it has run, or if it did not end by itself
+    job: str = ""  # set if it runs on in the background
+
+
+class Question(Record, frozen=True, tag="question"):
+    question: str
+    choices: tuple[str, ...] = ()
+
+
+class Plan(Record, frozen=True, tag="plan"):
+    markdown: str
+
+
+Details = Diff | Execution | Question | Plan

@@ -1,0 +1,209 @@
+"""The facts of a conversation. State changes only by appending these to the journal.
+
+They are a stored format: a new field needs a default, and a kind or a field is never renamed without a migration.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bosal.engine.records.base import Json, Record
+from bosal.engine.records.details import Details
+from bosal.engine.records.messages import Effort, Fault, Reply, ToolSpec
+
+Status = Literal["done", "failed", "cost_limit", "waiting", "step_limit", "no_progress", "unverified", "cancelled"]
+Mode = Literal["ask", "workspace", "auto", "never"]
+Delivery = Literal["inject", "append"]  # at the next safe point of the running turn, or as a turn of its own
+Outcome = Literal["ok", "failed", "denied", "cancelled", "unknown"]
+Verdict = Literal["approved", "denied", "expired", "pending"]  # `pending` takes a decision back
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("_")
+
+
+class Fact(Record, frozen=True, tag=_snake_case):
+    @property
+    def once(self) -> str | None:
+        """A key that the journal accepts a single time in a conversation."""
+        return None
+
+
+class Row(Struct, frozen=True, gc=False):
+    """A fact as the journal holds it. `seq` orders all rows of a workspace; `at` is Unix time."""
+
+    seq: int
+    conversation: str
+    at: float
+    fact: Fact
+
+
+class Opened(Fact, frozen=True):
+    """The first fact. It freezes the head of every request, so that the provider's cache keeps hitting."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+    parent: str = ""  # set for a conversation that another one started
+
+
+class Renamed(Fact, frozen=True):
+    title: str
+
+
+class Deleted(Fact, frozen=True):
+    """All that is left of a deleted conversation."""
+
+
+class ModeChosen(Fact, frozen=True):
+    mode: Mode
+    plan: bool = False
+
+
+class ModelChosen(Fact, frozen=True):
+    provider: str
+    model: str
+    effort: Effort | None = None
+
+
+class Said(Fact, frozen=True):
+    """A message of the user's. It waits until it is delivered or withdrawn."""
+
+    id: str
+    text: str
+    delivery: Delivery = "inject"
+    attached: str = ""  # the files that it names, as the model gets them
+
+
+class Withdrawn(Fact, frozen=True):
+    message: str
+
+
+class TurnStarted(Fact, frozen=True):
+    id: str
+
+
+class Delivered(Fact, frozen=True):
+    """A waiting message enters the model's history."""
+
+    message: str
+    context: str = ""  # what varies by turn travels with the message: the date, the mode
+
+
+class Noted(Fact, frozen=True):
+    """Bosal tells the model something."""
+
+    topic: str
+    text: str
+    shown: str = ""  # a line for the user, if it concerns them
+    lasting: bool = False  # survives trimming, as the newest note on its topic
+
+
+class Noticed(Fact, frozen=True):
+    """Bosal tells the user something. The model does not see it."""
+
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+class RequestStarted(Fact, frozen=True):
+    """The intent to send one attempt at a request."""
+
+    id: str
+    provider: str
+    model: str
+    purpose: str = "turn"
+    hold_nanousd: int | None = None  # the most that it can cost, if prices are known
+
+
+class Replied(Fact, frozen=True):
+    request: str
+    reply: Reply
+    cost_nanousd: int | None = None
+
+
+class RequestFailed(Fact, frozen=True):
+    request: str
+    fault: Fault | Literal["cancelled", "unknown"]
+    message: str
+    partial: str = ""  # text that had been shown; it never goes back to the model
+    retry_in: float | None = None  # seconds until the next attempt, if there is one
+    cost_nanousd: int | None = None  # None: it may have been billed, and the amount is unknown
+
+
+class Asked(Fact, frozen=True):
+    """A call waits for the user: for an approval, an answer or a word on a plan."""
+
+    id: str
+    call: str
+    tool: str
+    arguments: Json
+    summary: str
+    reason: str
+    fingerprint: str  # of the arguments, the tool's definition and the files involved
+    preview: Details | None = None
+    rule: str = ""  # the narrow rule that "from now on" would save, if there is one
+
+
+class Decided(Fact, frozen=True):
+    approval: str
+    verdict: Verdict
+    text: str = ""  # a word to the model, an answer, or an edited plan
+
+
+class CallStarted(Fact, frozen=True):
+    """The intent to run a call. It is also the single claim on the call's approval."""
+
+    call: str
+    tool: str
+    summary: str
+    changes: bool = False  # whether it can change anything
+    by_user: bool = False  # a command that the user typed, which no reply asked for
+
+    @property
+    def once(self) -> str:
+        return f"start {self.call}"
+
+
+class CallFinished(Fact, frozen=True):
+    """The one result of a call, whether or not it ever started."""
+
+    call: str
+    outcome: Outcome
+    text: str  # for the model
+    brief: str = ""  # a few words for the call's line on screen: "120 lines"
+    details: Details | None = None
+    artifact: str = ""  # names the blob with the whole output, if `text` is an excerpt
+
+    @property
+    def once(self) -> str:
+        return f"result {self.call}"
+
+
+class Todo(Record, frozen=True):
+    text: str
+    status: Literal["pending", "in_progress", "done"]
+
+
+class TodosSet(Fact, frozen=True):
+    todos: tuple[Todo, ...]
+
+
+class Check(Record, frozen=True, omit_defaults=False):
+    """A test, build, lint or type-check command that really ran."""
+
+    command: str
+    exit_status: int | None
+    passed: bool
+    current: bool  # it ran on the code as the turn left it
+
+
+class TurnEnded(Fact, frozen=True):
+    """Closes a turn, with its receipt."""
+
+    status: Status
+    answer: str = ""
+    error: str = ""
+    changed_files: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    unverified: bool = False  # changes are newer than the last passing check
+    cost_nanousd: int | None = None

@@ -1,0 +1,130 @@
+"""A conversation as a model sees it, in no provider's format."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from bosal.engine.records.base import BosalError, Json, Record
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Text(Record, frozen=True, tag="text"):
+    """In every part, `raw` is what the provider wants back verbatim. It is sent only to the reply's origin."""
+
+    text: str
+    raw: Json | None = None
+
+
+class Reasoning(Record, frozen=True, tag="reasoning"):
+    text: str
+    raw: Json | None = None
+
+
+class ToolCall(Record, frozen=True, tag="call"):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so not always JSON
+    raw: Json | None = None
+
+
+Part = Text | Reasoning | ToolCall
+
+
+class Usage(Record, frozen=True, omit_defaults=False):
+    """Each token is counted once: `input_tokens` leaves out those read from or written to the cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+    @property
+    def whole_input(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+
+# `length`: cut at the output limit or the window. `pause`: send again to go on. `malformed`: see `Reply.problem`.
+# The calls of a reply run only if it stopped with `end`.
+Stop = Literal["end", "length", "pause", "refusal", "malformed"]
+
+
+class Reply(Record, frozen=True):
+    parts: tuple[Part, ...]
+    stop: Stop
+    origin: str  # `Endpoint.origin`
+    usage: Usage | None = None  # None where the provider reported none
+    problem: str = ""  # for the model: what was malformed, and how to do it right
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text.strip())
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+
+class ToolResult(Record, frozen=True):
+    call: str
+    name: str
+    text: str
+    failed: bool = False
+
+
+# Messages compare by identity, so that weak dictionaries can encode and count each one once.
+class UserMessage(Record, frozen=True, eq=False, weakref=True):
+    text: str
+
+
+class AssistantMessage(Record, frozen=True, eq=False, weakref=True):
+    parts: tuple[Part, ...]
+    origin: str
+
+
+class ToolResults(Record, frozen=True, eq=False, weakref=True):
+    """Follows an assistant message that made calls, with one result for each, in order."""
+
+    results: tuple[ToolResult, ...]
+
+
+Message = UserMessage | AssistantMessage | ToolResults
+
+
+class ToolSpec(Record, frozen=True):
+    name: str
+    description: str
+    schema: Json
+
+
+class Request(Record, frozen=True):
+    system: str
+    tools: tuple[ToolSpec, ...]
+    messages: Sequence[Message]
+    max_output_tokens: int
+    effort: Effort | None = None
+    text_only: bool = False  # the tools stay in the request, for the cache, but none may be called
+    cache_key: str = ""  # the same for all requests of a conversation
+
+
+# `transient` is worth another attempt; `overflow` is, after trimming. The others are not.
+Fault = Literal["transient", "overflow", "quota", "auth", "rejected"]
+
+
+class ProviderError(BosalError):
+    """One failed attempt at a request."""
+
+    def __init__(
+        self, fault: Fault, message: str, *, retry_after: float | None = None, maybe_billed: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.maybe_billed = maybe_billed  # the provider may have done the work: a cut stream, a lost answer

@@ -1,0 +1,100 @@
+"""What a tool is."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
+
+from msgspec import Struct
+
+from bosal.engine.records.base import BosalError, Record
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from bosal.engine.host.policy import Policy
+    from bosal.engine.host.secrets import Secrets
+    from bosal.engine.host.shell import Shell
+    from bosal.engine.records.details import Details
+    from bosal.engine.records.facts import Fact
+    from bosal.engine.views.fold import State
+
+# read: changes nothing, so several run at once. own: touches only Bosal's own state, such as the todo list.
+# ask: its purpose is to wait for the user. write: changes the files in `Prepared.paths`. execute: anything.
+Effect = Literal["read", "own", "ask", "write", "execute"]
+
+
+class ToolError(BosalError):
+    """Fails a call. The model reads the message, so it says what to do next."""
+
+
+class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
+    """A tool's arguments. Its schema is made from the fields, with `msgspec.Meta` for descriptions and bounds."""
+
+
+class Blobs(Protocol):
+    """Large bodies that belong to a conversation."""
+
+    async def put(self, body: bytes) -> str:
+        """Stores a body, and returns a short name for it."""
+
+    async def get(self, name: str) -> bytes | None: ...
+
+
+class Context(Record, frozen=True):
+    """What a call may use."""
+
+    call: str
+    policy: Policy
+    state: State
+    shell: Shell
+    blobs: Blobs
+    secrets: Secrets
+    show: Callable[[str], None]  # replaces the call's live tail
+
+
+class Result(Record, frozen=True):
+    text: str  # for the model
+    failed: bool = False
+    brief: str = ""
+    details: Details | None = None
+    artifact: str = ""
+    facts: tuple[Fact, ...] = ()  # committed together with the result
+
+
+class Grant(Record, frozen=True):
+    """How the gate let a call through."""
+
+    approved: bool = False  # by the user, by a rule of theirs, or by `auto`
+    text: str = ""  # the user's answer, or the plan as they edited it
+
+
+class Interrupted(ToolError):
+    """Raised by `run` in place of a cancellation, to keep what it had produced until then."""
+
+    def __init__(self, partial: Result) -> None:
+        super().__init__(partial.text)
+        self.partial = partial
+
+
+class Prepared(Record, frozen=True):
+    """A call that is resolved and checked, and has had no effect yet."""
+
+    summary: str  # one line: the path, the pattern or the command
+    run: Callable[[Grant], Awaitable[Result]]
+    preview: Details | None = None
+    paths: tuple[Path, ...] = ()  # what it reads or writes, resolved; for a command, its folder
+    digests: Mapping[str, str] = {}  # by path, the content that it relies on; an approval is void once this differs
+    unsandboxed: bool = False  # a command that asks to leave the sandbox
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+class Tool(Record, Generic[A], frozen=True):
+    name: str
+    description: str
+    arguments: type[A]
+    effect: Effect
+    prepare: Callable[[A, Context], Awaitable[Prepared]]
+    polls: bool = False  # the same result again is no sign of being stuck

@@ -1,0 +1,56 @@
+"""Folds, and the state that keeps a conversation's folds up to date."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from bosal.engine.records.facts import Fact, Row
+
+Handler = TypeVar("Handler", bound=Callable[..., None])
+F = TypeVar("F", bound="Fold")
+
+
+def on(*kinds: type[Fact]) -> Callable[[Handler], Handler]:
+    """Marks a method `(self, fact, row)` of a fold as the one that takes these kinds of fact."""
+
+    def mark(method: Handler) -> Handler:
+        vars(method)["kinds"] = kinds
+        return method
+
+    return mark
+
+
+class Fold:
+    """A value that is computed from rows alone, one row at a time."""
+
+    handlers: ClassVar[dict[type[Fact], Callable[[Any, Any, Row], None]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        own = {kind: method for method in vars(cls).values() for kind in getattr(method, "kinds", ())}
+        cls.handlers = cls.handlers | own
+
+    def apply(self, row: Row) -> None:
+        if handler := self.handlers.get(type(row.fact)):
+            handler(self, row.fact, row)
+
+
+class State:
+    """A conversation's rows, and its folds: `state[Todos]`. A fold costs nothing until it is first asked for."""
+
+    def __init__(self, conversation: str) -> None:
+        self.conversation = conversation
+        self.rows: list[Row] = []
+        self._folds: dict[type[Fold], tuple[Any, int]] = {}
+
+    def apply(self, row: Row) -> None:
+        self.rows.append(row)
+
+    def __getitem__(self, kind: type[F]) -> F:
+        """The fold as of now. Ask again after a commit: it catches up only here."""
+        fold: F
+        fold, folded = self._folds.get(kind) or (kind(), 0)
+        handlers = fold.handlers
+        for row in self.rows[folded:]:
+            if handler := handlers.get(type(row.fact)):
+                handler(fold, row.fact, row)
+        self._folds[kind] = fold, len(self.rows)
+        return fold
