@@ -66,6 +66,8 @@ class Grant(Record, frozen=True):
     """How the gate let a call through."""
 
     approved: bool = False  # by the user, by a rule of theirs, or by `auto`
+    sandbox_only: bool = False  # let through only because a sandbox confines it, so it never runs outside one
+    offline: bool = False  # it gets the sandbox's own loopback and no other network
     text: str = ""  # the user's answer, or the plan as they edited it
 
 
