@@ -1,0 +1,153 @@
+"""Reads a request as a provider does, and finds what the provider would refuse."""
+
+import json
+import re
+
+from support.wire_streams import seal, seal_history
+
+_RESULT = re.compile(r"<(result(?:-\d+)?) [^>\n]*>\n(.*?)\n</\1>", re.DOTALL)
+
+
+class Invalid(Exception):
+    pass
+
+
+def need(condition, problem):
+    if not condition:
+        raise Invalid(problem)
+
+
+def protocol_of(path, request):
+    last = path.partition("?")[0].rpartition("/")[2]
+    if last != "completions":
+        return {"messages": "anthropic", "responses": "responses"}.get(last)
+    first = (request.get("messages") or [{}])[0]
+    tagged = first.get("role") == "system" and "<final>" in str(first.get("content"))
+    return "text" if tagged and "tools" not in request else "chat"
+
+
+def output_limit(request):
+    return request.get("max_tokens") or request.get("max_completion_tokens") or request.get("max_output_tokens")
+
+
+def _joined(content):
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
+# Each reader yields (kind, call id, text), where kind is user, assistant, call or result.
+def _anthropic(request):
+    need(json.dumps(request).count('"cache_control": {') <= 4, "more than four cache breakpoints")
+    need(all(block["text"].strip() for block in request.get("system", [])), "an empty system block")
+    history, open_calls = "", 0
+    signed = any(b["type"] == "thinking" for m in request["messages"] for b in _blocks(m))
+    for message in request["messages"]:
+        need(message["content"], "an empty message")
+        results = sum(block["type"] == "tool_result" for block in _blocks(message))
+        need(results == open_calls, f"{open_calls} calls are followed by a message with {results} results")
+        open_calls = sum(block["type"] == "tool_use" for block in _blocks(message))
+        for block in _blocks(message):
+            if block["type"] == "text":
+                yield message["role"], "", block["text"]
+            elif block["type"] == "tool_use":
+                need(re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]), f"a bad call id: {block['id']!r}")
+                need(isinstance(block["input"], dict), "a call's input is not an object")
+                need(0 < len(block["name"]) <= 200, "a bad tool name")
+                yield "call", block["id"], ""
+            elif block["type"] == "tool_result":
+                yield "result", block["tool_use_id"], _joined(block["content"])
+            elif block["type"] == "thinking":
+                need("cache_control" not in block, "a cache breakpoint on a thinking block")
+                signature = seal(request.get("model"), history, block["thinking"])
+                blank = "deepseek" in request.get("model", "") and not block["thinking"]
+                need(blank or block["signature"] == signature, "thinking was altered, or what came before it")
+            else:
+                need(block["type"] == "redacted_thinking", f"an unknown block: {block['type']}")
+        need("thinking" not in _blocks(message)[-1]["type"], "a message ends with thinking")
+        history = seal_history(history, message) if signed else ""
+
+
+def _blocks(message):
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _responses(request):
+    items = request["input"]
+    for item, following in zip(items, [*items[1:], {}], strict=True):
+        kind = item.get("type", "message")
+        if kind == "message":
+            yield item["role"], "", _joined(item["content"])
+        elif kind == "function_call":
+            need(len(item["call_id"]) <= 64, "a call id is too long")
+            need(re.fullmatch(r"[a-zA-Z0-9_-]+", item["name"]), "a bad tool name")
+            yield "call", item["call_id"], ""
+        elif kind == "function_call_output":
+            yield "result", item["call_id"], item["output"]
+        else:
+            need(kind == "reasoning", f"an unknown item: {kind}")
+            sealed = seal(request["model"], item["id"], _joined(item["summary"]))
+            need(item.get("encrypted_content") == sealed, "reasoning was altered, or comes from another model")
+            need(following.get("id"), "reasoning without the item that followed it")
+
+
+def _chat(request):
+    for message in request["messages"]:
+        role, made = message["role"], message.get("tool_calls")
+        need(made != [], "an empty list of calls")
+        if role == "tool":
+            yield "result", message["tool_call_id"], _joined(message["content"])
+        elif role != "system" and (message.get("content") or not made):
+            yield role, "", _joined(message.get("content") or "")
+        for call in made or ():
+            need(len(call["id"]) <= 40, "a call id is too long")
+            need(re.fullmatch(r"[a-zA-Z0-9_-]+", call["function"]["name"]), "a bad tool name")
+            # Local servers parse the arguments to fill their chat template.
+            need(isinstance(json.loads(call["function"]["arguments"]), dict), "a call's arguments are not an object")
+            yield "call", call["id"], ""
+
+
+def _text(request):
+    roles = [message["role"] for message in request["messages"][1:]]
+    need(roles == (["user", "assistant"] * len(roles))[: len(roles)], "roles do not alternate")
+    made = answered = 0
+    for message in request["messages"][1:]:
+        content = message["content"]
+        if message["role"] == "assistant":
+            yield "assistant", "", content
+            tags = re.findall(r"^<tool>(\{.*\})</tool>$", content, re.MULTILINE)
+            for _ in () if content.startswith("<final>") else tags:
+                yield "call", str(made := made + 1), ""
+            continue
+        while match := _RESULT.match(content):
+            yield "result", str(answered := answered + 1), match[2]
+            content = content[match.end() :].lstrip("\n")
+        if content or not message["content"]:
+            yield "user", "", content
+
+
+READERS = {"anthropic": _anthropic, "responses": _responses, "chat": _chat, "text": _text}
+
+
+def check(protocol, request, may_end_with_assistant):
+    """Raises `Invalid`, or the error of reading a request of the wrong shape."""
+    need(request.get("stream") is True, "not a streaming request")
+    need(request.get("tools") != [], "an empty list of tools")
+    need("tools" in request or "tool_choice" not in request, "tool_choice without tools")
+    need((output_limit(request) or 0) > 0, "no output limit")
+    entries = list(READERS[protocol](request))
+    need(entries and entries[0][0] == "user", "the first message is not the user's")
+    seen, waiting, previous = set(), [], ""
+    for kind, id, text in entries:
+        if kind == "call":
+            need(id and id not in seen, f"an empty or repeated call id: {id!r}")
+            need(not waiting or previous != "result", f"calls without a result: {waiting}")
+            seen.add(id)
+            waiting.append(id)
+        elif kind == "result":
+            need(waiting and waiting.pop(0) == id, f"a result out of order or without a call: {id!r}")
+        else:
+            need(text.strip(), f"an empty {kind} text")
+            need(not waiting or (kind == "assistant" and previous != "result"), f"calls without a result: {waiting}")
+        previous = kind
+    need(not waiting, f"calls without a result: {waiting}")
+    need(previous != "assistant" or may_end_with_assistant, "the last message is the assistant's")
