@@ -1,0 +1,180 @@
+"""The blocks of a chat. Their fields hold text as it came: `plain()` is what is safe to print."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from bosal.engine.records.details import Details, Diff, Execution, Plan, Question
+from bosal.engine.records.facts import Check, Outcome, Status
+from bosal.engine.records.text import count, dollars, one_line, printable
+
+Tone = Literal["info", "good", "warning", "error"]
+CallState = Literal["pending", "waiting", "running"] | Outcome
+
+_STATES: dict[CallState, str] = {
+    "waiting": "waiting for you",
+    "failed": "failed",
+    "denied": "denied",
+    "cancelled": "cancelled",
+    "unknown": "outcome unknown",
+}
+_ENDINGS: dict[Status, str] = {
+    "failed": "Failed",
+    "cost_limit": "Stopped at the cost limit",
+    "waiting": "Waiting for you",
+    "step_limit": "Stopped at the step limit",
+    "no_progress": "Stopped for lack of progress",
+    "cancelled": "Interrupted",
+}
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f}s".replace(".0", "")
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+class Block(Struct, kw_only=True, eq=False):
+    """Blocks compare by identity. One changes in place, and its version rises when it does."""
+
+    version: int = 0
+
+    def plain(self) -> str:
+        raise NotImplementedError
+
+
+class UserText(Block, eq=False):
+    text: str
+
+    def plain(self) -> str:
+        return printable(self.text)
+
+
+class Streamed(Block, eq=False):
+    """Text of the model's. It is kept in pieces, as joining at every delta would take quadratic time."""
+
+    pieces: list[str]
+    streaming: bool = False
+
+    @property
+    def text(self) -> str:
+        if len(self.pieces) != 1:
+            self.pieces = ["".join(self.pieces)]
+        return self.pieces[0]
+
+    def plain(self) -> str:
+        return printable(self.text)
+
+
+class Thought(Streamed, eq=False):
+    """The model's reasoning."""
+
+
+class Answer(Streamed, eq=False):
+    """Markdown."""
+
+    cut: bool = False  # its request failed, and the model will not see it again
+
+
+class Call(Block, eq=False):
+    id: str
+    tool: str
+    arguments: str = ""
+    state: CallState = "pending"
+    described: str = ""  # the tool's own summary, once it has given one
+    by_user: bool = False
+    started: float | None = None  # Unix time
+    seconds: float | None = None
+    brief: str = ""
+    details: Details | None = None  # the preview, until there is a result
+    result: str = ""  # what the model got
+    tail: str = ""  # the last lines of output, while it runs
+    word: str = ""  # what the user said with their decision
+
+    @property
+    def summary(self) -> str:
+        if self.described:
+            return self.described
+        try:
+            values = msgspec.json.decode(self.arguments, type=dict[str, object]).values()
+        except (msgspec.DecodeError, UnicodeEncodeError, RecursionError):
+            return self.tool
+        return f"{self.tool} {one_line(next((value for value in values if isinstance(value, str)), ''))}".strip()
+
+    @property
+    def remarks(self) -> list[str]:
+        """What follows the summary on the call's line: its state, its result in brief, and how long it took."""
+        state = _STATES.get(self.state, "")
+        if self.brief and (self.state == "failed" or state in self.brief.lower()):
+            state = ""
+        took = duration(self.seconds) if self.seconds and self.seconds >= 0.1 else ""
+        return [remark for remark in (state, one_line(self.brief), took) if remark]
+
+    @property
+    def output(self) -> str:
+        """All that there is to see under the call's line."""
+        if self.state == "running" and self.tail:
+            return self.tail
+        match self.details:
+            case Diff(hunks=text) | Plan(markdown=text) if self.state != "failed":
+                return text
+            case Execution(output=text) if text or self.state == "ok":
+                return text
+            case Question(question=text):
+                return text
+        return self.result
+
+    def plain(self) -> str:
+        """The call's line, without its output."""
+        return printable(" · ".join([one_line(self.summary, 200), *self.remarks]))
+
+
+class Notice(Block, eq=False):
+    text: str
+    level: Tone = "info"
+
+    def plain(self) -> str:
+        return printable(self.text)
+
+
+class Receipt(Block, eq=False):
+    """How a turn ended, and what it left behind."""
+
+    status: Status
+    error: str = ""
+    changed_files: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    unverified: bool = False
+    cost_nanousd: int | None = None
+
+    def lines(self) -> list[tuple[Tone, str]]:
+        """Each line with its tone."""
+        files = self.changed_files
+        facts = [_ENDINGS.get(self.status, "Done")]
+        if files:
+            facts.append(f"{count(len(files), 'file')} changed")
+        if self.cost_nanousd:
+            facts.append(dollars(self.cost_nanousd))
+        calm = self.status in ("done", "unverified", "cancelled", "waiting")
+        lines: list[tuple[Tone, str]] = [
+            ("info" if calm else "error" if self.status == "failed" else "warning", " · ".join(facts))
+        ]
+        if self.error:
+            lines.append(("error" if self.status == "failed" else "warning", self.error))
+        if files:
+            lines.append(("info", ", ".join(files)))
+        for check in self.checks:
+            ended = "passed"
+            if not check.passed:
+                ended = "did not finish" if check.exit_status is None else f"failed with exit {check.exit_status}"
+            when = "" if check.current else ", before the last change"
+            tone: Tone = "info" if not check.current else "good" if check.passed else "error"
+            lines.append((tone, f"{one_line(check.command)} {ended}{when}"))
+        if self.unverified:
+            lines.append(("warning", "Unverified: no check has passed since the last change"))
+        return lines
+
+    def plain(self) -> str:
+        return printable("\n".join(text for _, text in self.lines()))

@@ -1,0 +1,182 @@
+"""A conversation as a person reads it. Every front end draws from this fold."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from bosal.engine.records import facts
+from bosal.engine.records.facts import Row
+from bosal.engine.records.live import Delta, Event, Tail
+from bosal.engine.records.messages import Reasoning, ToolCall
+from bosal.engine.views.blocks import Answer, Block, Call, Notice, Receipt, Streamed, Thought, UserText, duration
+from bosal.engine.views.fold import Fold, on
+
+B = TypeVar("B", bound=Block)
+S = TypeVar("S", bound=Streamed)
+
+
+class Chat(Fold):
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.running: set[Call] = set()
+        self._changed: dict[Block, None] = {}
+        self._said: dict[str, str] = {}
+        self._aside: set[str] = set()  # requests that are no part of the chat
+        self._thoughts: dict[str, Thought] = {}  # these two by request, while it streams
+        self._answers: dict[str, Answer] = {}
+        self._calls: dict[str, Call] = {}
+        self._asked: dict[str, Call] = {}
+        self._model: facts.ModelChosen | None = None
+
+    def feed(self, events: Iterable[Event]) -> list[Block]:
+        """Folds events, and returns the blocks that they added or changed."""
+        self._changed = {}
+        for event in events:
+            if isinstance(event, Row):
+                self.apply(event)
+            elif isinstance(event, Delta):
+                self._delta(event)
+            elif isinstance(event, Tail) and (call := self._calls.get(event.call)) and call.state == "running":
+                self._touch(call).tail = event.text
+        return list(self._changed)
+
+    def last_answer(self) -> str:
+        return next((block.plain() for block in reversed(self.blocks) if isinstance(block, Answer)), "")
+
+    def _add(self, block: B, before: Block | None = None) -> B:
+        if before is None:
+            self.blocks.append(block)
+        else:
+            self.blocks.insert(self.blocks.index(before), block)
+        self._changed[block] = None
+        return block
+
+    def _touch(self, block: B) -> B:
+        block.version += 1
+        self._changed[block] = None
+        return block
+
+    def _delta(self, delta: Delta) -> None:
+        request = delta.request
+        if request in self._aside or not delta.text:
+            return
+        thought, answer = self._thoughts.get(request), self._answers.get(request)
+        block: Streamed
+        if delta.reasoning:
+            block = self._thoughts[request] = thought or self._add(Thought([]), before=answer)
+        else:
+            block = self._answers[request] = answer or self._add(Answer([]))
+            if thought and thought.streaming:
+                self._touch(thought).streaming = False
+        self._touch(block).pieces.append(delta.text)
+        block.streaming = True
+
+    def _settle(self, kind: type[S], streamed: S | None, text: str, before: Block | None = None) -> S | None:
+        """Puts a reply's final text in the block that streamed it, so that a screen keeps what it has drawn."""
+        if not text or text.isspace():
+            if streamed:
+                self.blocks.remove(streamed)
+                self._touch(streamed).pieces, streamed.streaming = [], False
+            return None
+        if not streamed:
+            return self._add(kind([text]), before)
+        self._touch(streamed).pieces, streamed.streaming = [text], False
+        return streamed
+
+    @on(facts.Said)
+    def _on_said(self, fact: facts.Said, row: Row) -> None:
+        self._said[fact.id] = fact.text
+
+    @on(facts.Delivered)
+    def _on_delivered(self, fact: facts.Delivered, row: Row) -> None:
+        if text := self._said.pop(fact.message, ""):
+            self._add(UserText(text))
+
+    @on(facts.RequestStarted)
+    def _on_request(self, fact: facts.RequestStarted, row: Row) -> None:
+        if fact.purpose != "turn":
+            self._aside.add(fact.id)
+
+    @on(facts.Replied)
+    def _on_replied(self, fact: facts.Replied, row: Row) -> None:
+        if fact.request in self._aside:
+            return
+        thought, answer = self._thoughts.pop(fact.request, None), self._answers.pop(fact.request, None)
+        parts = fact.reply.parts
+        reasoning = [part.text for part in parts if isinstance(part, Reasoning) and part.text]
+        if thought or reasoning:
+            self._settle(Thought, thought, "\n\n".join(reasoning), before=answer)
+        self._settle(Answer, answer, fact.reply.text)
+        for part in parts:
+            if isinstance(part, ToolCall):
+                self._calls[part.id] = self._add(Call(part.id, part.name, part.arguments))
+
+    @on(facts.RequestFailed)
+    def _on_request_failed(self, fact: facts.RequestFailed, row: Row) -> None:
+        if fact.request in self._aside:
+            return
+        if thought := self._thoughts.pop(fact.request, None):
+            self._settle(Thought, thought, thought.text)
+        if answer := self._settle(Answer, self._answers.pop(fact.request, None), fact.partial):
+            answer.cut = True
+        if fact.retry_in is not None:
+            wait = f" in {duration(fact.retry_in)}" if fact.retry_in >= 0.1 else ""
+            self._add(Notice(f"{fact.message.rstrip('. ')}. Trying again{wait}.", "warning"))
+        elif fact.fault != "cancelled":
+            self._add(Notice(fact.message, "error"))
+
+    def _call(self, call: str, tool: str) -> Call:
+        if call not in self._calls:
+            self._calls[call] = self._add(Call(call, tool))
+        return self._touch(self._calls[call])
+
+    @on(facts.Asked)
+    def _on_asked(self, fact: facts.Asked, row: Row) -> None:
+        call = self._asked[fact.id] = self._call(fact.call, fact.tool)
+        call.state, call.described, call.details = "waiting", fact.summary, fact.preview
+
+    @on(facts.Decided)
+    def _on_decided(self, fact: facts.Decided, row: Row) -> None:
+        if (call := self._asked.get(fact.approval)) and call.state in ("waiting", "pending"):
+            self._touch(call).state = "waiting" if fact.verdict == "pending" else "pending"
+            call.word = fact.text
+
+    @on(facts.CallStarted)
+    def _on_call_started(self, fact: facts.CallStarted, row: Row) -> None:
+        call = self._call(fact.call, fact.tool)
+        call.state, call.described, call.by_user, call.started = "running", fact.summary, fact.by_user, row.at
+        self.running.add(call)
+
+    @on(facts.CallFinished)
+    def _on_call_finished(self, fact: facts.CallFinished, row: Row) -> None:
+        if not (call := self._calls.get(fact.call)):
+            return
+        self.running.discard(self._touch(call))
+        call.state, call.brief, call.result, call.tail = fact.outcome, fact.brief, fact.text, ""
+        call.details = fact.details or call.details
+        # An unknown outcome is recorded at recovery, which can be days after the call stopped.
+        if call.started is not None and fact.outcome != "unknown":
+            call.seconds = row.at - call.started
+
+    @on(facts.Noticed)
+    def _on_noticed(self, fact: facts.Noticed, row: Row) -> None:
+        self._add(Notice(fact.text, fact.level))
+
+    @on(facts.Noted)
+    def _on_noted(self, fact: facts.Noted, row: Row) -> None:
+        if fact.shown:
+            self._add(Notice(fact.shown))
+
+    @on(facts.ModelChosen)
+    def _on_model(self, fact: facts.ModelChosen, row: Row) -> None:
+        if self._model and self._model != fact:
+            effort = f", effort {fact.effort}" if fact.effort else ""
+            self._add(Notice(f"Now using {fact.model} ({fact.provider}){effort}"))
+        self._model = fact
+
+    @on(facts.TurnEnded)
+    def _on_turn_ended(self, fact: facts.TurnEnded, row: Row) -> None:
+        if fact.status == "done" and not (fact.error or fact.changed_files or fact.checks or fact.unverified):
+            return
+        last = self.blocks[-1] if self.blocks else None
+        error = "" if isinstance(last, Notice) and last.text == fact.error else fact.error
+        self._add(Receipt(fact.status, error, fact.changed_files, fact.checks, fact.unverified, fact.cost_nanousd))
