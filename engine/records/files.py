@@ -1,11 +1,24 @@
-"""Facts about what the model knows of files."""
+"""Facts about what the model knows of files. Paths are absolute and resolved; digests are SHA-256."""
 
 from bosal.engine.records.facts import Fact
 
+Span = tuple[int, int]  # a first and a last line, counted from 1
+
 
 class FileSeen(Fact, frozen=True):
-    """The model was shown this content of a file, or wrote it."""
+    """The model was shown a page of the file with this content."""
 
     path: str
     digest: str
-    whole: bool
+    lines: int  # in the whole file
+    spans: tuple[Span, ...]  # the lines shown as they are: not cut, masked or undecodable
+
+
+class FileWritten(Fact, frozen=True):
+    """A file tool gave the file this content."""
+
+    path: str
+    shown: str
+    digest: str
+    lines: int
+    whole: bool  # the model knows all of it

@@ -1,0 +1,103 @@
+"""Which paths the model may name, and which of them hold secrets."""
+
+import os
+import re
+from pathlib import Path
+
+from bosal.engine.host.policy import Policy
+from bosal.engine.records.base import BosalError, encodable
+from bosal.engine.records.text import one_line
+
+_LONGEST_PATH = 4096
+
+# fmt: off
+_SECRET_NAMES = frozenset({
+    ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".git-credentials",
+    ".dockercfg", ".s3cfg", ".vault-token", ".dev.vars", "credentials", "credentials.json", "credentials.toml",
+    ".credentials.json", "application_default_credentials.json", "kubeconfig",
+    "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml",
+})
+# fmt: on
+_SECRET_STARTS = (".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_SECRET_ENDS = (".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".tfstate")
+_SECRET_PLACES = (".kube/config", ".docker/config.json", "gh/hosts.yml")
+_HARMLESS_WORDS = frozenset({"example", "examples", "sample", "template", "tmpl", "dist", "pub"})
+_PRIVATE_KEY = rb'(?:\A\W*|"private_key"\s*:\s*")-----BEGIN [A-Z ]*PRIVATE KEY'
+
+
+def resolve(policy: Policy, text: str, *, write: bool = False) -> Path:
+    """The real path that `text` names, which need not exist. It lies in one of the policy's folders."""
+    if "\0" in text or len(text) > _LONGEST_PATH:
+        raise BosalError(f"{one_line(text)!r} is not a path. Give a path relative to the workspace, such as src/a.py.")
+    path = Path(os.path.realpath(as_named(policy, text)))
+    if not any(path.is_relative_to(folder) for folder in policy.folders):
+        leads = "" if str(path) == text else f" (it leads to {encodable(str(path))})"
+        raise BosalError(
+            f"{encodable(text)} is outside the workspace{leads}. Use a path relative to {encodable(str(policy.root))}, "
+            "or ask the user to start Bosal with --add-dir."
+        )
+    # At a loop, realpath gives up and leaves the links after it unresolved.
+    if os.path.realpath(path) != str(path) or os.path.islink(path):
+        raise BosalError(f"{encodable(text)} leads through a loop of symbolic links. Use another path.")
+    if is_hidden(policy, str(path)):
+        raise BosalError(f"{shown(policy, path)} is Bosal's own data or config, which tools cannot reach. Leave it.")
+    if write and not policy.writable:
+        raise BosalError("The workspace is read-only in this conversation. Describe the change instead of making it.")
+    return path
+
+
+def as_named(policy: Policy, text: str) -> Path:
+    """The absolute path with its links still in it. It is not checked."""
+    return policy.root / os.path.expanduser(text)
+
+
+def is_hidden(policy: Policy, path: str) -> bool:
+    # On macOS another letter case names the same folder.
+    return any(f"{path}/".lower().startswith(f"{hidden}/".lower()) for hidden in policy.hidden)
+
+
+def shown(policy: Policy, path: Path) -> str:
+    """The path for the model and the user: relative to the workspace, if it lies there."""
+    return encodable(str(path.relative_to(policy.root) if path.is_relative_to(policy.root) else path))
+
+
+def has_sensitive_name(path: str) -> bool:
+    """Quick enough to ask of every file in a large tree."""
+    path = path.lower()
+    name = path.rpartition("/")[2]
+    if name in _SECRET_NAMES or name.endswith(_SECRET_ENDS) or name.startswith(_SECRET_STARTS):
+        return _HARMLESS_WORDS.isdisjoint(re.split("[._-]", name))
+    return path.endswith(_SECRET_PLACES)
+
+
+def is_sensitive(path: Path) -> bool:
+    """Whether the file is named like one that holds credentials, or is a private key under any name."""
+    if has_sensitive_name(str(path)):
+        return True
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            head = file.read(1024)
+    except OSError:
+        return False
+    return b"PRIVATE KEY" in head and re.search(_PRIVATE_KEY, head) is not None
+
+
+def missing(policy: Policy, path: Path, files: list[str]) -> BosalError:
+    """The error for a path that does not exist, with the nearest names beside it and among the workspace's files."""
+    from difflib import get_close_matches
+
+    name = path.name.lower()
+    near = [file for file in files if file.rpartition("/")[2].lower() == name]
+    near.sort(key=lambda file: (not f"/{file}".endswith(f"/{path.parent.name}/{path.name}"), len(file)))
+    step = next(step for step in (path, *path.parents) if step.parent.is_dir())
+    if any(step.parent.is_relative_to(folder) for folder in policy.folders):
+        beside = {entry.lower(): entry for entry in sorted(os.listdir(step.parent))[:5000]}
+        for match in get_close_matches(step.name.lower(), beside, cutoff=0.7):
+            guess = step.parent / beside[match] / path.relative_to(step)
+            if guess.exists() and not is_hidden(policy, str(guess)):
+                near.append(shown(policy, guess))
+    names = ", ".join(list(dict.fromkeys(near))[:4])
+    advice = f"Did you mean {names}?" if names else "Use list_files to find the right path."
+    return BosalError(f"{shown(policy, path)} does not exist. {advice}")

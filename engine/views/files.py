@@ -1,0 +1,46 @@
+"""What the model has seen of files, and which it has changed."""
+
+from bosal.engine.records.base import Record
+from bosal.engine.records.facts import Row, TurnStarted
+from bosal.engine.records.files import FileSeen, FileWritten, Span
+from bosal.engine.views.fold import Fold, on
+
+
+class Known(Record, frozen=True):
+    """The newest content of a file that the model has read or written."""
+
+    digest: str
+    unseen: tuple[Span, ...]
+
+
+class Files(Fold):
+    def __init__(self) -> None:
+        self.known: dict[str, Known] = {}  # by resolved path
+        self._changed: dict[str, None] = {}
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        """The files that the file tools changed in the current turn, as they are shown, in order of first change."""
+        return tuple(self._changed)
+
+    @on(TurnStarted)
+    def _turn_started(self, fact: TurnStarted, row: Row) -> None:
+        self._changed = {}
+
+    @on(FileSeen)
+    def _seen(self, fact: FileSeen, row: Row) -> None:
+        known = self.known.get(fact.path)
+        unseen = known.unseen if known and known.digest == fact.digest else _all(fact.lines)
+        for first, last in fact.spans:
+            parts = (part for low, high in unseen for part in ((low, min(high, first - 1)), (max(low, last + 1), high)))
+            unseen = tuple((low, high) for low, high in parts if low <= high)
+        self.known[fact.path] = Known(fact.digest, unseen)
+
+    @on(FileWritten)
+    def _written(self, fact: FileWritten, row: Row) -> None:
+        self.known[fact.path] = Known(fact.digest, () if fact.whole else _all(fact.lines))
+        self._changed[fact.shown] = None
+
+
+def _all(lines: int) -> tuple[Span, ...]:
+    return ((1, lines),) if lines else ()
