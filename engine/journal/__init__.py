@@ -1,0 +1,1 @@
+"""The append-only store of facts, and the only SQL in Bosal."""

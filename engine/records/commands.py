@@ -1,6 +1,6 @@
 """What a front end can ask of a conversation."""
 
-from bosal.engine.records.base import Record
+from bosal.engine.records.base import Json, Record
 from bosal.engine.records.facts import Delivery, Mode, Verdict
 from bosal.engine.records.messages import Effort
 
@@ -10,6 +10,7 @@ class Say(Record, frozen=True):
 
     text: str
     delivery: Delivery = "inject"
+    schema: Json | None = None
 
 
 class Withdraw(Record, frozen=True):
@@ -38,6 +39,12 @@ class Run(Record, frozen=True):
     command: str
 
 
+class Retry(Record, frozen=True):
+    """Runs a call again whose outcome is unknown."""
+
+    call: str
+
+
 class Background(Record, frozen=True):
     """Lets the running command go on as a background job."""
 
@@ -55,4 +62,4 @@ class ChooseModel(Record, frozen=True):
     effort: Effort | None = None
 
 
-Command = Say | Withdraw | Interrupt | Continue | Decide | Run | Background | ChooseMode | ChooseModel
+Command = Say | Withdraw | Interrupt | Continue | Decide | Run | Retry | Background | ChooseMode | ChooseModel

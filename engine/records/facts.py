@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bosal.engine.records.base import Json, Record
 from bosal.engine.records.details import Details
-from bosal.engine.records.messages import Effort, Fault, Reply, ToolSpec
+from bosal.engine.records.messages import Effort, Fault, Reply, ToolCall, ToolSpec
 
 Status = Literal["done", "failed", "cost_limit", "waiting", "step_limit", "no_progress", "unverified", "cancelled"]
 Mode = Literal["ask", "workspace", "auto", "never"]
@@ -39,10 +39,14 @@ class Row(Struct, frozen=True, gc=False):
 
 
 class Opened(Fact, frozen=True):
-    """The first fact. It freezes the head of every request, so that the provider's cache keeps hitting."""
+    """Freezes the head of every request, so that the provider's cache keeps hitting.
+
+    It comes again only if a later run offers a tool that this one lacks.
+    """
 
     system: str
     tools: tuple[ToolSpec, ...]
+    rules: str = ""  # the user's and the project's instructions, which follow the system prompt
     parent: str = ""  # set for a conversation that another one started
 
 
@@ -72,6 +76,8 @@ class Said(Fact, frozen=True):
     text: str
     delivery: Delivery = "inject"
     attached: str = ""  # the files that it names, as the model gets them
+    schema: Json | None = None  # the JSON Schema that the answer must meet
+    call: ToolCall | None = None  # set if it is no message, but a call that the user wants run
 
 
 class Withdrawn(Fact, frozen=True):
@@ -80,6 +86,7 @@ class Withdrawn(Fact, frozen=True):
 
 class TurnStarted(Fact, frozen=True):
     id: str
+    options: Json = {}  # those of its run: they still hold if another process carries the turn on
 
 
 class Delivered(Fact, frozen=True):
@@ -157,7 +164,7 @@ class CallStarted(Fact, frozen=True):
     tool: str
     summary: str
     changes: bool = False  # whether it can change anything
-    by_user: bool = False  # a command that the user typed, which no reply asked for
+    by_user: bool = False  # a command that the user typed or retried, which no reply asked for
 
     @property
     def once(self) -> str:
@@ -173,6 +180,7 @@ class CallFinished(Fact, frozen=True):
     brief: str = ""  # a few words for the call's line on screen: "120 lines"
     details: Details | None = None
     artifact: str = ""  # names the blob with the whole output, if `text` is an excerpt
+    changed: tuple[str, ...] = ()  # the files that it changed
 
     @property
     def once(self) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import msgspec
+
 from bosal.engine.records.base import BosalError, Json, Record
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -25,6 +27,18 @@ class ToolCall(Record, frozen=True, tag="call"):
     name: str
     arguments: str  # as the model wrote them, so not always JSON
     raw: Json | None = None
+
+    def parsed(self) -> Json | None:
+        """The arguments, or None if they are not a JSON object. Nothing is repaired."""
+        try:
+            return msgspec.json.decode(self.arguments.strip() or "{}", type=Json)
+        except (msgspec.DecodeError, RecursionError):
+            return None
+
+    @property
+    def key(self) -> tuple[str, bytes]:
+        """Equal for calls that ask for the same thing, however their JSON is spaced and ordered."""
+        return self.name, msgspec.json.encode(self.parsed() or self.arguments, order="sorted")
 
 
 Part = Text | Reasoning | ToolCall

@@ -1,0 +1,164 @@
+"""One workspace's journal. `Log.commit` is the only write."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from bosal.engine.journal.blobs import Blobs
+from bosal.engine.journal.database import Behind, Database, JournalError, damaged
+from bosal.engine.journal.encoding import GENESIS, decoder, encode, kind_of, link
+from bosal.engine.records.facts import Fact, Row
+from bosal.engine.views.fold import Fold, State
+from bosal.engine.waiting import uninterrupted
+
+Decide = Callable[[], Sequence[Fact]]
+F = TypeVar("F", bound=Fold)
+
+_SELECT = "SELECT seq, conversation, at, kind, body, hash FROM facts"
+
+
+class Log:
+    """One conversation in the journal, with its state kept up to date."""
+
+    def __init__(self, journal: "Journal", conversation: str) -> None:
+        self.id = conversation
+        self.journal = journal
+        self.state = State(conversation)
+        self.blobs = Blobs(journal.database, conversation)
+        self.listeners: list[Callable[[Row], None]] = []
+        self.hash = GENESIS
+
+    async def commit(self, decide: Decide) -> Sequence[Fact]:
+        """Appends the facts that `decide` returns, atomically and durably, and returns them.
+
+        What is written was decided on all rows of all processes: if another process wrote first, `decide` runs
+        again on the newer state. So it must be quick and have no effect. A cancellation waits for the commit.
+        """
+        return await uninterrupted(self.journal.write(self, decide))
+
+    async def append(self, *facts: Fact) -> None:
+        if facts:
+            await self.commit(lambda: facts)
+
+
+class Journal:
+    def __init__(self, database: Database, head: int) -> None:
+        self.database = database
+        self._head = head
+        self._lock = asyncio.Lock()
+        self._logs: dict[str, Log] = {}
+        self._followers: list[Fold] = []
+
+    @classmethod
+    async def open(cls, path: Path) -> "Journal":
+        database = await Database.open(path)
+        try:
+            [(head,)] = await database.query("SELECT coalesce(max(seq), 0) FROM facts")
+        except BaseException:
+            await database.close()
+            raise
+        return cls(database, head)
+
+    async def close(self) -> None:
+        async with self._lock:
+            await self.database.close()
+
+    def new_log(self, conversation: str) -> Log:
+        """The log of a conversation that has no rows yet."""
+        return self._logs.setdefault(conversation, Log(self, conversation))
+
+    async def log(self, conversation: str) -> Log:
+        """The log of a stored conversation, up to date."""
+        async with self._lock:
+            await self._catch_up()
+            if conversation not in self._logs:
+                found = await self.database.query(
+                    f"{_SELECT} WHERE conversation = ? AND seq <= ? ORDER BY seq", (conversation, self._head)
+                )
+                log = Log(self, conversation)
+                log.state.rows.extend(map(self._decode, found))
+                log.hash = found[-1][-1] if found else GENESIS
+                self._logs[conversation] = log
+            return self._logs[conversation]
+
+    def release(self, log: Log) -> None:
+        """Frees a log that nobody uses any more."""
+        self._logs.pop(log.id, None)
+
+    async def follow(self, fold: F, since: float = 0) -> F:
+        """Feeds a fold the rows of all conversations, from a Unix time on, and keeps it up to date."""
+        async with self._lock:
+            for row in await self.select(*fold.handlers, since=since):
+                if row.seq <= self._head:
+                    fold.apply(row)
+            self._followers.append(fold)
+        return fold
+
+    async def select(
+        self, *kinds: type[Fact], only: Literal["first", "last"] | None = None, since: float = 0
+    ) -> list[Row]:
+        """Rows of these kinds from all conversations, in order; or `only` one of them a conversation."""
+        where = f"kind IN ({', '.join('?' * len(kinds))})"
+        if only:
+            edge = "min" if only == "first" else "max"
+            where = f"seq IN (SELECT {edge}(seq) FROM facts WHERE {where} GROUP BY conversation)"
+        found = await self.database.query(
+            f"{_SELECT} WHERE {where} AND at >= ? ORDER BY seq", (*map(kind_of, kinds), since)
+        )
+        return [self._decode(columns) for columns in found]
+
+    async def catch_up(self) -> None:
+        """Takes in what other processes have appended."""
+        async with self._lock:
+            await self._catch_up()
+
+    async def write(self, log: Log, decide: Decide) -> Sequence[Fact]:
+        async with self._lock:
+            while facts := decide():
+                at, previous = time.time(), log.hash
+                rows: list[tuple[Row, bytes]] = []
+                values: list[object] = []
+                for seq, fact in enumerate(facts, self._head + 1):
+                    kind, body = kind_of(type(fact)), encode(fact)
+                    previous = link(previous, seq, log.id, at, kind, fact.once, body)
+                    rows.append((Row(seq, log.id, at, fact), previous))
+                    values += (seq, log.id, at, kind, body.decode(), fact.once, previous)
+                try:
+                    marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * len(rows))
+                    await self.database.query(f"INSERT INTO facts VALUES {marks}", values)
+                except Behind:
+                    await self._catch_up()
+                else:
+                    self._apply(rows)
+                    break
+            return facts
+
+    async def _catch_up(self) -> None:
+        found = await self.database.query(f"{_SELECT} WHERE seq > ? ORDER BY seq", (self._head,))
+        self._apply([(self._decode(columns), columns[-1]) for columns in found])
+
+    def _apply(self, rows: Iterable[tuple[Row, bytes]]) -> None:
+        for row, digest in rows:
+            self._head = row.seq
+            for fold in self._followers:
+                fold.apply(row)
+            if log := self._logs.get(row.conversation):
+                log.state.apply(row)
+                log.hash = digest
+                for listener in log.listeners:
+                    listener(row)
+
+    def _decode(self, columns: Sequence[Any]) -> Row:
+        seq, conversation, at, kind, body, _ = columns
+        try:
+            return Row(seq, conversation, at, decoder(kind)(body))
+        except KeyError:
+            raise JournalError(
+                f"{self.database.path} holds a kind of fact that this Bosal does not know ({kind}). Upgrade Bosal."
+            ) from None
+        except (msgspec.DecodeError, TypeError) as error:
+            raise damaged(self.database.path, f"row {seq} cannot be read ({error})") from error

@@ -1,0 +1,96 @@
+"""What waits for the user, and the effects whose outcome nobody knows."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Decided, Replied, Row, Said
+from bosal.engine.records.messages import ToolCall
+from bosal.engine.views.fold import Fold, on
+
+Stage = Literal["pending", "approved", "denied", "expired", "claimed", "completed", "unknown"]
+
+
+class Approval(Struct):
+    asked: Asked
+    conversation: str
+    at: float
+    stage: Stage = "pending"
+    text: str = ""
+    closed: bool = False  # its call has started or has a result, so no decision counts any more
+
+
+class Approvals(Fold):
+    def __init__(self) -> None:
+        self.by_id: dict[str, Approval] = {}
+        self.by_call: dict[str, Approval] = {}
+        self.open: dict[str, Approval] = {}
+
+    @property
+    def pending(self) -> list[Approval]:
+        return [approval for approval in self.open.values() if approval.stage == "pending"]
+
+    @on(Asked)
+    def _asked(self, fact: Asked, row: Row) -> None:
+        self.by_id[fact.id] = self.by_call[fact.call] = self.open[fact.id] = Approval(fact, row.conversation, row.at)
+
+    @on(Decided)
+    def _decided(self, fact: Decided, row: Row) -> None:
+        approval = self.by_id[fact.approval]
+        approval.stage, approval.text = fact.verdict, fact.text
+
+    @on(CallStarted)
+    def _claimed(self, fact: CallStarted, row: Row) -> None:
+        if approval := self.by_call.get(fact.call):
+            self._close(approval, "claimed")
+
+    @on(CallFinished)
+    def _finished(self, fact: CallFinished, row: Row) -> None:
+        if approval := self.by_call.get(fact.call):
+            if approval.stage == "claimed":
+                self._close(approval, "unknown" if fact.outcome == "unknown" else "completed")
+            else:
+                self._close(approval, "denied" if approval.stage == "denied" else "expired")
+
+    def _close(self, approval: Approval, stage: Stage) -> None:
+        approval.stage, approval.closed = stage, True
+        self.open.pop(approval.asked.id, None)
+
+
+class Unknown(Struct):
+    call: ToolCall
+    summary: str
+    at: float
+
+
+class Unknowns(Fold):
+    """Calls that a crash cut off, until the user has had the same call run again."""
+
+    def __init__(self) -> None:
+        self.by_call: dict[str, Unknown] = {}
+        self._calls: dict[str, ToolCall] = {}
+        self._summaries: dict[str, str] = {}
+
+    def like(self, call: ToolCall) -> list[Unknown]:
+        return [cut for cut in self.by_call.values() if cut.call.key == call.key]
+
+    @on(Replied)
+    def _replied(self, fact: Replied, row: Row) -> None:
+        self._calls.update((call.id, call) for call in fact.reply.calls)
+
+    @on(Said)
+    def _said(self, fact: Said, row: Row) -> None:
+        if fact.call:
+            self._calls[fact.id] = fact.call
+
+    @on(CallStarted)
+    def _started(self, fact: CallStarted, row: Row) -> None:
+        self._summaries[fact.call] = fact.summary
+        for cut in self.like(self._calls[fact.call]):
+            del self.by_call[cut.call.id]
+
+    @on(CallFinished)
+    def _finished(self, fact: CallFinished, row: Row) -> None:
+        call, summary = self._calls.pop(fact.call), self._summaries.pop(fact.call, "")
+        if fact.outcome == "unknown":
+            self.by_call[fact.call] = Unknown(call, summary, row.at)

@@ -1,0 +1,110 @@
+"""Where the current turn stands, and the messages that wait for it."""
+
+from collections import Counter
+
+from bosal.engine.records.base import Json
+from bosal.engine.records.facts import (
+    CallFinished,
+    CallStarted,
+    Delivered,
+    Noted,
+    Replied,
+    RequestFailed,
+    RequestStarted,
+    Row,
+    Said,
+    TurnEnded,
+    TurnStarted,
+    Withdrawn,
+)
+from bosal.engine.records.messages import Reply, ToolCall
+from bosal.engine.views.fold import Fold, on
+
+
+class Inbox(Fold):
+    def __init__(self) -> None:
+        self.said: dict[str, Said] = {}
+        self.waiting: dict[str, Said] = {}
+
+    @on(Said)
+    def _said(self, fact: Said, row: Row) -> None:
+        self.said[fact.id] = self.waiting[fact.id] = fact
+
+    @on(Delivered, Withdrawn)
+    def _left(self, fact: Delivered | Withdrawn, row: Row) -> None:
+        self.waiting.pop(fact.message, None)
+
+    @on(CallStarted, CallFinished)
+    def _ran(self, fact: CallStarted | CallFinished, row: Row) -> None:
+        self.waiting.pop(fact.call, None)
+
+
+class Turn(Fold):
+    """The running turn, or else the last one."""
+
+    def __init__(self) -> None:
+        self.started: Row | None = None
+        self.active = False
+        self.ended: TurnEnded | None = None
+        self.options: Json = {}
+        self.requests: dict[str, RequestStarted] = {}  # sent, with no outcome yet
+        self.running: dict[str, CallStarted] = {}  # started, with no result yet
+        self.calls: dict[str, ToolCall] = {}  # the last reply's calls that have no result yet, in order
+        self.call_ids: set[str] = set()  # of the whole conversation
+        self._reset()
+
+    def _reset(self) -> None:
+        self.messages: list[str] = []
+        self.replies: list[Reply] = []
+        self.answered = False  # the newest thing in the history is a reply without calls
+        self.notes: Counter[str] = Counter()  # by topic, since the user last spoke
+        self.replies_at_note: dict[str, int] = {}
+        self.changed: dict[str, None] = {}
+
+    @on(TurnStarted)
+    def _started(self, fact: TurnStarted, row: Row) -> None:
+        self._reset()
+        self.started, self.active, self.ended, self.options = row, True, None, fact.options
+
+    @on(Delivered)
+    def _delivered(self, fact: Delivered, row: Row) -> None:
+        self.messages.append(fact.message)
+        self.answered = False
+        self.notes.clear()
+        self.replies_at_note.clear()
+
+    @on(Noted)
+    def _noted(self, fact: Noted, row: Row) -> None:
+        self.answered = False
+        self.notes[fact.topic] += 1
+        self.replies_at_note.setdefault(fact.topic, len(self.replies))
+
+    @on(RequestStarted)
+    def _sent(self, fact: RequestStarted, row: Row) -> None:
+        self.requests[fact.id] = fact
+
+    @on(RequestFailed)
+    def _failed(self, fact: RequestFailed, row: Row) -> None:
+        self.requests.pop(fact.request, None)
+
+    @on(Replied)
+    def _replied(self, fact: Replied, row: Row) -> None:
+        if self.requests.pop(fact.request).purpose == "turn":
+            self.replies.append(fact.reply)
+            self.calls = {call.id: call for call in fact.reply.calls}
+            self.call_ids.update(self.calls)
+            self.answered = not self.calls
+
+    @on(CallStarted)
+    def _call_started(self, fact: CallStarted, row: Row) -> None:
+        self.running[fact.call] = fact
+
+    @on(CallFinished)
+    def _call_finished(self, fact: CallFinished, row: Row) -> None:
+        self.running.pop(fact.call, None)
+        if self.calls.pop(fact.call, None):
+            self.changed.update(dict.fromkeys(fact.changed))
+
+    @on(TurnEnded)
+    def _ended(self, fact: TurnEnded, row: Row) -> None:
+        self.active, self.ended = False, fact
