@@ -1,0 +1,151 @@
+"""A command's output in flat memory: the head and the tail of each stream, with secrets masked as it is read."""
+
+import codecs
+import os
+from collections.abc import Callable
+
+from bosal.engine.host.process import CHUNK
+from bosal.engine.host.secrets import MASK, Secrets
+from bosal.engine.records.base import Record
+
+CAPTURE = 1 << 20  # bytes kept of both streams together
+EXCERPT = 8000  # bytes of them that the model gets unasked
+
+_HALF = CAPTURE // 2
+_MARKS = 200  # room for the gaps' marks and the streams' headings
+_TELLING = 4  # a shorter beginning of a secret is as likely to be the end of an ordinary word
+
+
+class Stream:
+    """Positions count the bytes since the stream began. Those between the head and the ring are lost."""
+
+    def __init__(self, secrets: Secrets, on_data: Callable[[], None]) -> None:
+        self._secrets, self._on_data = secrets, on_data
+        self._head = bytearray()
+        self._ring: memoryview | None = None
+        self.size = 0
+        self.open = True
+
+    def fill(self, pipe: int) -> int:
+        if self.size < _HALF:
+            chunk = os.read(pipe, min(CHUNK, _HALF - self.size))
+            self._head += chunk
+            count = len(chunk)
+        else:
+            if self._ring is None:
+                self._ring = memoryview(bytearray(_HALF))
+            at = self.size % _HALF
+            count = os.readv(pipe, [self._ring[at:], self._ring[:at]])
+        self.size += count
+        self.open = count > 0
+        self._on_data()
+        return count
+
+    def settled(self) -> int:
+        """Where the text ends that no later byte can turn into a secret or another character."""
+        if not self.open:
+            return self.size
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        decoder.decode(self._bytes(self.size - 3, self.size))
+        return self.size - max(self.unfinished(), len(decoder.getstate()[0]))
+
+    def unfinished(self) -> int:
+        return self._secrets.unfinished(self._bytes(self.size - self._secrets.longest, self.size))
+
+    def text(self, start: int, end: int, budget: int) -> str:
+        """The text between two positions. If that is over the budget or partly lost, its head and its tail."""
+        head_end, tail_start = self._kept()
+        if end - start <= budget and (head_end >= min(end, tail_start) or start >= tail_start):
+            return self._piece(start, end)
+        head_end = min(start + budget // 2, end, self.size if start >= tail_start else head_end)
+        head_end = self._cut(head_end, start) if head_end > start else start
+        tail_start = self.last(end, budget // 2, head_end)
+        head = self._piece(start, head_end)
+        gap = f"[… {tail_start - head_end:,} bytes left out …]\n"
+        return _ended(head) + gap + self._piece(tail_start, end)
+
+    def last(self, end: int, budget: int, earliest: int = 0) -> int:
+        """Where to begin for at most `budget` bytes before `end`, with none of them lost."""
+        head_end, tail_start = self._kept()
+        start = min(end, max(end - budget, earliest, tail_start if head_end < tail_start else 0))
+        return self._cut(start, end) if start else 0
+
+    def _kept(self) -> tuple[int, int]:
+        """The edges of what is lost, moved out so far that any secret reaching over them can still be recognised."""
+        if self.size <= CAPTURE:
+            return self.size, 0
+        return _HALF - self._secrets.longest, self.size - _HALF + self._secrets.longest
+
+    def _cut(self, at: int, towards: int) -> int:
+        """Moves a cut to the start of a line close by, or else of a character."""
+        if towards > at:
+            near = self._bytes(at, min(towards, at + 200))
+            if (found := near.find(b"\n", 0, len(near) - 1)) != -1:
+                return at + found + 1
+            return at + next((step for step, byte in enumerate(near[:4]) if byte & 0xC0 != 0x80), 0)
+        near = self._bytes(max(towards, at - 200), at)
+        if (found := near.rfind(b"\n")) != -1:
+            return at - len(near) + found + 1
+        return at - next((step for step, byte in enumerate(near[:-5:-1], 1) if byte & 0xC0 != 0x80), 0)
+
+    def _piece(self, start: int, end: int) -> str:
+        if start >= end:
+            return ""
+        first = max(0, start - self._secrets.longest)
+        around = self._bytes(first, end + self._secrets.longest)
+        return self._secrets.mask_part(around, start - first, end - first).decode(errors="replace")
+
+    def _bytes(self, start: int, end: int) -> bytes:
+        start, end = max(0, start), min(end, self.size)
+        data = bytes(self._head[start:end])
+        if self._ring is not None and end > _HALF:
+            start = max(start, _HALF)
+            at, count = start % _HALF, end - start
+            data += bytes(self._ring[at : at + count]) + bytes(self._ring[: max(0, at + count - _HALF)])
+        return data
+
+
+class Output(Record, frozen=True):
+    excerpt: str
+    whole: str = ""  # all that was captured, if the excerpt leaves something out
+
+
+class Capture:
+    """Stdout and stderr, and how far they have been reported."""
+
+    def __init__(self, secrets: Secrets, on_data: Callable[[], None]) -> None:
+        self.streams = (Stream(secrets, on_data), Stream(secrets, on_data))
+        self._reported = (0, 0)
+
+    def take(self, *, killed: bool = False) -> Output:
+        """What is new since the last time. A killed command may have been cut off in the middle of a secret."""
+        output, self._reported = self._new(killed)
+        return output
+
+    def peek(self) -> Output:
+        return self._new(False)[0]
+
+    def tail(self) -> str:
+        ends = [stream.settled() for stream in self.streams]
+        parts = [stream.text(stream.last(end, 1000), end, 1000) for stream, end in zip(self.streams, ends, strict=True)]
+        return "\n".join(line for part in parts if part for line in part.rstrip("\n").split("\n")[-8:])
+
+    def _new(self, killed: bool) -> tuple[Output, tuple[int, int]]:
+        out, err = (max(stream.settled(), done) for stream, done in zip(self.streams, self._reported, strict=True))
+        sizes = (out - self._reported[0], err - self._reported[1])
+
+        def render(budget: int) -> str:
+            parts = []
+            for stream, start, end, other in zip(self.streams, self._reported, (out, err), sizes[::-1], strict=True):
+                hidden = min(stream.unfinished(), end - start) if killed and end == stream.size else 0
+                hidden = hidden if hidden >= _TELLING else 0
+                # Each stream has half of the budget, and what the other leaves of its own half.
+                text = stream.text(start, end - hidden, budget - min(other, budget // 2))
+                parts.append(text + MASK if hidden else text)
+            return f"{_ended(parts[0])}[stderr]\n{parts[1]}" if parts[1] else parts[0]
+
+        return Output(render(EXCERPT), render(CAPTURE - _MARKS) if sum(sizes) > EXCERPT else ""), (out, err)
+
+
+def _ended(text: str) -> str:
+    return text if not text or text.endswith("\n") else text + "\n"

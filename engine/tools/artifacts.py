@@ -1,0 +1,91 @@
+"""The tool that pages and searches output which was too long to show whole."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from bosal.engine.host import process
+from bosal.engine.records.base import encodable
+from bosal.engine.records.text import count, one_line
+from bosal.engine.tools.tool import Arguments, Context, Grant, Prepared, Result, Tool, ToolError
+
+PAGE = 12_000
+MATCHES = 40
+_AROUND = 150  # bytes shown on each side of where a match begins
+_LONGEST_PATTERN = 2000
+
+
+class Look(Arguments, frozen=True):
+    id: str
+    offset: Annotated[int, Meta(description="In bytes")] = 0
+    pattern: Annotated[str, Meta(description="Regex: list matching lines with their offsets")] = ""
+
+
+async def _prepare(arguments: Look, context: Context) -> Prepared:
+    pattern, offset = encodable(arguments.pattern), arguments.offset
+    if "\0" in pattern or len(pattern) > _LONGEST_PATTERN:
+        raise ToolError(rf"Give a pattern of at most {_LONGEST_PATTERN} characters, with a NUL written as \x00.")
+
+    async def run(grant: Grant) -> Result:
+        body = await context.blobs.get(encodable(arguments.id))
+        if body is None:
+            raise ToolError(f"There is no artifact {one_line(arguments.id)!r}. Use the id that came with the excerpt.")
+        if not 0 <= offset < max(len(body), 1):
+            raise ToolError(f"The artifact has {count(len(body), 'byte')}. Give an offset from 0 to below that.")
+        return await _search(body, offset, pattern, context) if pattern else _page(body, offset)
+
+    return Prepared(one_line(f"{arguments.id} {pattern}"), run)
+
+
+def _boundary(body: bytes, at: int) -> int:
+    """The start of the character that `at` lies in."""
+    start = at
+    while max(0, at - 3) < start < len(body) and body[start] & 0xC0 == 0x80:
+        start -= 1
+    return start
+
+
+def _text(body: bytes, start: int, end: int) -> str:
+    return body[_boundary(body, start) : _boundary(body, end)].decode(errors="replace")
+
+
+def _page(body: bytes, offset: int) -> Result:
+    end = offset + PAGE
+    if end >= len(body):
+        return Result(_text(body, offset, end), brief="to the end")
+    end = body.rfind(b"\n", end - PAGE // 4, end) + 1 or _boundary(body, end)
+    text = _text(body, offset, end).removesuffix("\n")
+    return Result(
+        f"{text}\n[{count(len(body) - end, 'more byte')}. Go on with offset={end}.]", brief=f"to byte {end:,}"
+    )
+
+
+async def _search(body: bytes, offset: int, pattern: str, context: Context) -> Result:
+    # ripgrep's time is linear whatever the pattern; Python's `re` can be made to run for years.
+    options = ["--no-config", "--text", "--encoding=none", "--no-line-number", "--column", "--byte-offset"]
+    found = await process.run(
+        ["rg", *options, "--max-columns=1", f"--max-count={MATCHES + 1}", "--regexp", pattern, "-"],
+        cwd="/",
+        env=context.shell.environ,
+        stdin=body[offset:],
+        timeout=10,
+    )
+    if found.timed_out:
+        raise ToolError("The search took too long. Use a simpler pattern.")
+    if found.status > 1:
+        problem = found.stderr.decode(errors="replace").strip()[:600]
+        raise ToolError(f"{problem}\nMend the pattern. Escape ( ) [ ] and the like with a backslash.")
+    hits = [(offset + int(line), int(column)) for column, line in re.findall(rb"(?m)^(\d+):(\d+):", found.stdout)]
+    lines = []
+    for line_start, column in hits[:MATCHES]:
+        at = line_start + column - 1
+        start, line_end = max(line_start, at - _AROUND), body.find(b"\n", at, at + _AROUND)
+        more = "…" if line_end == -1 and at + _AROUND < len(body) else ""
+        lines.append(f"{start}: {_text(body, start, at + _AROUND if line_end == -1 else line_end)}{more}")
+    if len(hits) > MATCHES:
+        lines.append(f"[More lines match. Go on with offset={hits[-1][0]}, or narrow the pattern.]")
+    return Result("\n".join(lines) or "No line matches.", brief=count(min(len(hits), MATCHES), "line"))
+
+
+TOOLS = (Tool("artifact", "Page or search the full text of a shortened output.", Look, "read", _prepare),)

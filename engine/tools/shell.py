@@ -1,0 +1,121 @@
+"""The tool that runs commands."""
+
+import asyncio
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from bosal.engine.host import paths
+from bosal.engine.host.command import Command
+from bosal.engine.records.base import encodable
+from bosal.engine.records.details import Execution
+from bosal.engine.tools.tool import Arguments, Context, Grant, Interrupted, Prepared, Result, Tool, ToolError
+
+DEFAULT_TIMEOUT = 120
+LONGEST_TIMEOUT = 24 * 3600
+LONGEST_COMMAND = 1_000_000
+
+
+class Run(Arguments, frozen=True):
+    command: str
+    timeout: Annotated[float, Meta(description="Seconds, default 120")] = 0
+    background: Annotated[bool, Meta(description="Return at once with a job id; for servers and long runs")] = False
+    folder: str = ""
+    unsandboxed: Annotated[bool, Meta(description="Ask the user to run it outside the sandbox")] = False
+
+
+async def _prepare(arguments: Run, context: Context) -> Prepared:
+    text = encodable(arguments.command)
+    if not text.strip():
+        raise ToolError("The command is empty. Give the command to run.")
+    if "\0" in text:
+        raise ToolError(r"A command cannot hold a NUL character. To produce one, use printf '\0'.")
+    if len(text) > LONGEST_COMMAND:
+        raise ToolError(f"The command is over {LONGEST_COMMAND:,} characters. Put the data in files and name those.")
+    if not 0 <= arguments.timeout <= LONGEST_TIMEOUT:
+        raise ToolError(f"timeout is in seconds, up to {LONGEST_TIMEOUT}. For no limit, set background instead.")
+    folder = paths.resolve(context.policy, arguments.folder) if arguments.folder else context.policy.root
+    if folder != context.policy.root and not folder.is_dir():
+        raise ToolError(
+            f"{paths.shown(context.policy, folder)} is not a folder, or has been deleted. "
+            "Leave out `folder` to run in the workspace's root."
+        )
+    unsandboxed = arguments.unsandboxed and await context.shell.may_leave()
+
+    async def run(grant: Grant) -> Result:
+        command = await context.shell.start(
+            text,
+            folder,
+            timeout=arguments.timeout or (None if arguments.background else DEFAULT_TIMEOUT),
+            background=arguments.background,
+            approved=grant.approved,
+            offline=grant.offline,
+            sandbox_only=grant.sandbox_only,
+            unsandboxed=unsandboxed,
+        )
+        if arguments.background:
+            return _result(command, context, "", f"Started as job {command.job}. Use job_read for its output.")
+        try:
+            await context.shell.wait(command, context.show)
+        except asyncio.CancelledError:
+            raise Interrupted(await report(command, context)) from None
+        if command.job and command.running:
+            command.notes.append("The user sent it to the background. Use job_read for the rest of its output.")
+        return await report(command, context)
+
+    preview = Execution(text, "" if folder == context.policy.root else paths.shown(context.policy, folder))
+    summary = " ".join(text[:4000].split())
+    return Prepared(summary, run, preview=preview, paths=(folder,), unsandboxed=unsandboxed)
+
+
+async def report(command: Command, context: Context) -> Result:
+    """What a command has printed since its last report, and how it stands."""
+    output = command.output.take(killed=bool(command.stopped))
+    state = _state(command, bool(output.excerpt))
+    artifact = await context.blobs.put(output.whole.encode()) if output.whole else ""
+    if artifact:
+        command.notes.append(f'This is an excerpt. Page or search the output with artifact(id="{artifact}").')
+    return replace(_result(command, context, output.excerpt, state), artifact=artifact)
+
+
+def _state(command: Command, printed: bool) -> str:
+    if command.running:
+        return f"Job {command.job} is running{'' if printed else ', with no new output'}."
+    if command.timed_out:
+        return f"{command.stopped} and was killed. If it needs longer, give a larger timeout or set background."
+    if command.stopped:
+        return f"{command.stopped} before it finished. What it had done until then stays done."
+    if command.status:
+        return f"Error: exit status {command.status}"
+    return "" if printed and not command.job else f"Exit status 0{'' if command.job else ', no output'}"
+
+
+def _result(command: Command, context: Context, excerpt: str, state: str) -> Result:
+    notes, command.notes = "\n".join(f"[{note}]" for note in (state, *command.notes) if note), []
+    if command.running:
+        brief = f"job {command.job}"
+    else:
+        brief = command.stopped.lower() or (f"exit {command.status}" if command.status else "")
+    details = Execution(
+        command.text,
+        folder="" if command.folder == context.policy.root else paths.shown(context.policy, command.folder),
+        output=excerpt,
+        exit_status=command.status,
+        job=command.job if command.running else "",
+    )
+    text = "\n".join(filter(None, (excerpt.removesuffix("\n"), notes))) or excerpt
+    return Result(text, failed=not command.running and command.status != 0, brief=brief, details=details)
+
+
+TOOLS = (
+    Tool(
+        "shell",
+        "Run a bash command, with no stdin or terminal. Each call starts afresh in the workspace root (or `folder`): "
+        "cd and variables do not carry over. It is killed after 120 s unless you give a timeout. Long output is "
+        "shortened for you, so do not pipe to head or tail, which hides the exit status.",
+        Run,
+        "execute",
+        _prepare,
+    ),
+)
