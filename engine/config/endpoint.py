@@ -4,6 +4,24 @@ from bosal.engine.config.settings import Platform, Prices, Protocol, Tokenizer
 from bosal.engine.records.base import Record
 from bosal.engine.records.messages import Effort
 
+DAY = 86_400
+DEFAULT_WINDOW = 65_536
+DEFAULT_OUTPUT = 8_192
+
+
+class Tariff(Record, frozen=True):
+    """Prices under conditions. Of a model's tariffs, the last one that applies prices the whole request."""
+
+    prices: Prices
+    from_input_tokens: int = 0  # cached tokens included
+    since: float = 0  # Unix time
+    hours: tuple[int, int] | None = None  # from and until, in seconds after midnight UTC
+
+    def applies(self, input_tokens: int, at: float) -> bool:
+        if input_tokens < self.from_input_tokens or at < self.since:
+            return False
+        return self.hours is None or (at - self.hours[0]) % DAY < (self.hours[1] - self.hours[0]) % DAY
+
 
 class Endpoint(Record, frozen=True):
     provider: str
@@ -16,16 +34,42 @@ class Endpoint(Record, frozen=True):
     project: str = ""
     api_version: str = ""
     effort: Effort | None = None
-    context_window_tokens: int = 65_536
-    max_output_tokens: int = 8_192
+    context_window_tokens: int = DEFAULT_WINDOW
+    max_output_tokens: int = DEFAULT_OUTPUT
     tokenizer: Tokenizer = "cl100k_base"
-    prices: Prices | None = None
+    prices: Prices | None = None  # where they vary, the highest
     stall_timeout: float = 300  # seconds of silence after which an attempt has failed
+    tariffs: tuple[Tariff, ...] = ()  # empty where prices do not vary
 
     @property
     def origin(self) -> str:
         """Names the one place to which this model's signed or encrypted reasoning may be sent back."""
         return f"{self.protocol} {self.provider} {self.model}"
 
+    def prices_at(self, input_tokens: int, at: float) -> Prices | None:
+        """What to settle at: the prices of a request with this whole input, sent at this Unix time."""
+        return next((each.prices for each in reversed(self.tariffs) if each.applies(input_tokens, at)), self.prices)
+
+    def highest_prices(self, input_tokens: int, at: float) -> Prices | None:
+        """What to reserve at: no request with up to this input, sent within a day of this time, pays more."""
+        return highest(self.tariffs, input_tokens, at) or self.prices
+
     def __repr__(self) -> str:
         return f"Endpoint({self.origin})"  # never the key
+
+
+def highest(tariffs: tuple[Tariff, ...], input_tokens: int, at: float) -> Prices | None:
+    possible: list[Prices] = []
+    for tariff in reversed(tariffs):
+        if tariff.from_input_tokens <= input_tokens and tariff.since <= at + DAY:
+            possible.append(tariff.prices)
+            if not tariff.from_input_tokens and tariff.hours is None and tariff.since <= at:
+                break  # it always applies, so the ones before it are past
+    if not possible:
+        return None
+    return Prices(
+        max(each.input for each in possible),
+        max(each.output for each in possible),
+        max(each.input if each.cache_read is None else each.cache_read for each in possible),
+        max(each.input if each.cache_write is None else each.cache_write for each in possible),
+    )

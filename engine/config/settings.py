@@ -1,8 +1,13 @@
-"""Every setting, as the configuration files spell it."""
+"""Every setting, as the configuration files spell it.
 
-from dataclasses import dataclass, field
-from typing import Literal
+These records are cheap to import. `schema` derives the pydantic models that check them, so a rule is written here only.
+"""
 
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Mode
 from bosal.engine.records.messages import Effort
 
@@ -10,60 +15,96 @@ Protocol = Literal["anthropic", "responses", "chat", "text"]
 Platform = Literal["bedrock", "vertex", "azure"]
 Tokenizer = Literal["cl100k_base", "o200k_base"]
 
+Name = Annotated[str, Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Span = Annotated[float, Meta(gt=0, le=10**6)]
+Price = Annotated[float, Meta(ge=0, le=10**6)]
+Nanousd = Annotated[int, Meta(ge=0, le=10**18)]
 
-@dataclass(frozen=True)
-class Prices:
-    """US dollars per million tokens."""
-
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
+UNATTENDED_STEPS = 500  # the step limit where nobody watches, unless `max_steps` is set
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Prices(Record, frozen=True):
+    """US dollars per million tokens. A cache price that is left out is the input price."""
+
+    input: Price
+    output: Price
+    cache_read: Price | None = None
+    cache_write: Price | None = None
+
+
+class Provider(Record, frozen=True):
+    """One `[providers.NAME]` table. What it leaves out comes from the preset of that name, then the catalogue."""
+
+    protocol: Protocol | None = None
+    base_url: Name | None = None
+    model: Name | None = None
+    api_key: str | None = None
+    api_key_env: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
+    platform: Platform | None = None
+    region: str = ""
+    project: str = ""
+    api_version: str = ""
+    effort: Effort | None = None
+    context_window_tokens: Count | None = None
+    max_output_tokens: Count | None = None
+    tokenizer: Tokenizer | None = None
+    prices: Prices | None = None
+    stall_timeout: Span = 300
+
+    def __repr__(self) -> str:
+        return f"Provider({self.model})"  # never the key
+
+
+class Runtime(Record, frozen=True):
+    """Files may also give each `X_nanousd` as `X`, in dollars."""
+
     approval: Mode = "ask"
-    allowed_tools: tuple[str, ...] | None = None
-    max_steps: int | None = None
+    plan: bool = False
+    allowed_tools: tuple[Name, ...] | None = None
+    max_steps: Count | None = None
     final_readiness: Literal["off", "warn", "soft", "strict"] = "soft"
-    check_commands: tuple[str, ...] = ()
-    approval_expiry_hours: float | None = None
-    provider_retries: int = 3
-    fallback_providers: tuple[str, ...] = ()
-    cost_limit_nanousd: int = 0
-    daily_cost_limit_nanousd: int = 0
-    prompt_budget: int | None = None
+    check_commands: tuple[Name, ...] = ()
+    approval_expiry_hours: Span | None = None
+    provider_retries: Annotated[int, Meta(ge=0, le=100)] = 3
+    fallback_providers: tuple[Name, ...] = ()
+    cost_limit_nanousd: Nanousd = 0
+    daily_cost_limit_nanousd: Nanousd = 0
+    # `Config.endpoint` folds these three into the endpoint; read them there.
+    context_window_tokens: Count | None = None
+    max_output_tokens: Count | None = None
+    tokenizer: Tokenizer | None = None
+    prompt_budget: Count | None = None
     history_selector: Literal["model", "rule"] = "model"
-    history_provider: str | None = None
-    history_model: str | None = None
-    history_max_steps: int = 12
-    history_timeout: float = 30
+    history_provider: Name | None = None
+    history_model: Name | None = None
+    history_max_steps: Count = 12
+    history_timeout: Span = 30
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(Record, frozen=True):
     mode: Literal["off", "best_effort", "required"] = "best_effort"
     backend: Literal["auto", "bubblewrap", "sandbox-exec"] = "auto"
     workspace_write: bool = True
     deny_network: bool = False
 
 
-@dataclass(frozen=True)
-class Permissions:
-    allow: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
+class Permissions(Record, frozen=True):
+    allow: tuple[Name, ...] = ()
+    deny: tuple[Name, ...] = ()
 
 
-@dataclass(frozen=True)
-class Ui:
+class Ui(Record, frozen=True):
     theme: Literal["dark", "light"] = "dark"
     notify: bool = True
 
 
-@dataclass(frozen=True)
-class Settings:
-    runtime: Runtime = field(default_factory=Runtime)
-    sandbox: Sandbox = field(default_factory=Sandbox)
-    permissions: Permissions = field(default_factory=Permissions)
-    ui: Ui = field(default_factory=Ui)
+class Settings(Record, frozen=True):
+    runtime: Runtime = Runtime()
+    sandbox: Sandbox = Sandbox()
+    permissions: Permissions = Permissions()
+    ui: Ui = Ui()
+    provider: Name | None = None
+    model: Name | None = None
+    effort: Effort | None = None
+    providers: dict[str, Provider] = {}

@@ -1,0 +1,51 @@
+"""Remembers results that take heavy imports to compute, so that a usual start needs none of them."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from bosal.engine import __version__
+from bosal.engine.config.places import write_private
+from bosal.engine.records.base import UsageError
+
+T = TypeVar("T")
+MAX_ENTRIES = 128
+
+
+def remembered(folder: Path, inputs: object, kind: type[T], compute: Callable[[], T]) -> T:
+    """The `repr` of `inputs` must hold all that the result depends on. Only its hash is stored, but the result is."""
+    key = hashlib.sha256(ascii((_code(), inputs)).encode()).hexdigest()
+    entry = folder / "config" / key
+    with suppress(OSError, msgspec.DecodeError):
+        seal, _, body = entry.read_bytes().partition(b"\n")
+        if seal == _seal(key, body):  # damage that still parses must not pass for settings
+            return msgspec.json.decode(body, type=kind)
+    result = compute()
+    with suppress(OSError, UsageError):
+        body = msgspec.json.encode(result)
+        write_private(entry, _seal(key, body) + b"\n" + body, durable=False)
+        for old in sorted(entry.parent.glob("[!.]*"), key=os.path.getmtime)[:-MAX_ENTRIES]:
+            old.unlink()
+    return result
+
+
+def stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
+@cache
+def _code() -> object:
+    """An install from git changes the rules without changing the version."""
+    modules = sorted(entry.path for entry in os.scandir(os.path.dirname(__file__)) if entry.name.endswith(".py"))
+    return __version__, [stamp(module) for module in modules]
+
+
+def _seal(key: str, body: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + body).hexdigest().encode()

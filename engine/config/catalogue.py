@@ -1,0 +1,99 @@
+"""What is known of a model without asking anyone: its window and prices from genai-prices, and its family's habits."""
+
+import os
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bosal.engine.config.cache import remembered, stamp
+from bosal.engine.config.endpoint import DEFAULT_OUTPUT, Tariff
+from bosal.engine.config.settings import Prices, Tokenizer
+from bosal.engine.records.base import Record
+
+if TYPE_CHECKING:
+    from genai_prices.types import ConditionalPrice
+
+# Nobody else can run these, so a server that offers one passes the request on to its maker, at the maker's price.
+_CLOSED = {"claude-": "anthropic", "gpt-": "openai", "o1": "openai", "o3": "openai", "o4": "openai"}
+_CLOSED |= {"gemini-": "google", "grok-": "x-ai"}
+_PLATFORMS = {"bedrock": "aws", "vertex": "google", "azure": "azure"}
+
+# The catalogue has no output limits. The first match counts; each figure is within its whole family's limit.
+_OUTPUT = (
+    (r"claude-3-(haiku|opus|sonnet)|gpt-4-turbo|gpt-3", 4_096),
+    (r"claude-3[-.]5|-chat", DEFAULT_OUTPUT),
+    (r"claude-(3[-.]7|[a-z]+-[4-9])|gpt-(4\.1|[5-9])|(^|/)o[134]|deepseek-(v4|flash)|gemini-(2\.5|[3-9])", 32_000),
+)
+
+
+class Entry(Record, frozen=True):
+    window: int | None = None
+    output: int = DEFAULT_OUTPUT
+    tariffs: tuple[Tariff, ...] = ()
+
+
+def tokenizer_for(model: str) -> Tokenizer:
+    name = model.rpartition("/")[2]
+    newer = name.startswith(("gpt-", "o1", "o3", "o4")) and not f"{name}-".startswith(("gpt-3", "gpt-4-"))
+    return "o200k_base" if newer else "cl100k_base"
+
+
+def look_up(model: str, base_url: str, vendor: str, cache: Path) -> Entry:
+    """`vendor` is the preset or platform that the user chose, if any. It counts where the address is not known."""
+    name = model.lower()
+    maker = next((maker for start, maker in _CLOSED.items() if name.startswith(start)), "")
+    seller = _PLATFORMS.get(vendor) or ("" if name.startswith("gpt-oss") else maker or vendor)
+    address = base_url if base_url.startswith("https://") else ""
+    package = find_spec("genai_prices") if seller or address else None
+    if package is None or package.origin is None:
+        return Entry()
+    edition = stamp(os.path.join(os.path.dirname(package.origin), "data.py"))
+    return remembered(cache, (edition, name, address, seller), Entry, lambda: _search(name, address, seller))
+
+
+def _search(name: str, address: str, seller: str) -> Entry:
+    from genai_prices.data import providers
+    from genai_prices.types import ConditionalPrice
+
+    at_address = (each for each in providers if re.match(each.api_pattern, address))
+    provider = next(at_address, None) or next((each for each in providers if each.id == seller), None)
+    model = provider.find_model(name, all_providers=providers) if provider else None
+    if model is None:
+        return Entry()
+    conditions = model.prices if isinstance(model.prices, list) else [ConditionalPrice(prices=model.prices)]
+    tariffs = [_tariffs(each, free=name.endswith(":free")) for each in conditions]
+    output = next((tokens for family, tokens in _OUTPUT if re.search(family, name)), DEFAULT_OUTPUT)
+    return Entry(model.context_window, output, tuple(each for some in tariffs for each in some) if all(tariffs) else ())
+
+
+def _tariffs(condition: "ConditionalPrice", *, free: bool) -> list[Tariff]:
+    """One for each tier. None if four prices a token cannot say what a request costs."""
+    from calendar import timegm
+
+    from genai_prices.types import StartDateConstraint, TieredPrices, TimeOfDateConstraint
+
+    listed, when = condition.prices, condition.constraint
+    rates = [listed.input_mtok, listed.output_mtok, listed.cache_read_mtok, listed.cache_write_mtok]
+    if listed.requests_kcount or (None in rates[:2] and not free):
+        return []
+    since, hours = 0, None
+    if isinstance(when, StartDateConstraint):
+        since = timegm(when.start_date.timetuple())
+    elif isinstance(when, TimeOfDateConstraint):
+        start, end = (
+            each.hour * 3600 + each.minute * 60 + each.second - (each.utcoffset() or each.resolution * 0).seconds
+            for each in (when.start_time, when.end_time)
+        )
+        hours = (start, end)
+
+    def prices_from(tokens: int) -> Prices:
+        found: list[float] = []
+        for rate in rates:
+            if isinstance(rate, TieredPrices):
+                rate = next((tier.price for tier in reversed(rate.tiers) if tokens > tier.start), rate.base)
+            found.append(float(rate) if rate is not None else found[0] if found else 0)
+        return Prices(*found)
+
+    starts = {tier.start + 1 for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers}
+    return [Tariff(prices_from(tokens), tokens, since, hours) for tokens in sorted({0, *starts})]

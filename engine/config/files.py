@@ -1,0 +1,68 @@
+"""Reads a configuration file."""
+
+import hashlib
+import stat
+from functools import cached_property
+from pathlib import Path
+
+from bosal.engine.records.base import Json, UsageError
+
+MAX_BYTES = 256 * 1024
+MAX_DOTS = 300  # on one line; the parser's cost is quadratic in the depth of a dotted key
+
+
+class ConfigFile:
+    """The content of a file at one moment. What is shown, trusted and applied all comes from the same bytes."""
+
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path = path
+        self.content = content
+        self.digest = hashlib.sha256(content).hexdigest()
+
+    @classmethod
+    def read(cls, path: Path) -> "ConfigFile":
+        """A missing file is an empty one."""
+        try:
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise UsageError(f"{path} is not a regular file. Remove it, or put a TOML file there.")
+            with path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except FileNotFoundError:
+            content = b""
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}. Mend or remove it.") from None
+        if len(content) > MAX_BYTES:
+            raise UsageError(f"{path} is over {MAX_BYTES // 1024} KiB, too large for a config file. Shorten it.")
+        return cls(path, content)
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = self.content.count(b"\n", 0, error.start) + 1
+            raise UsageError(f"{self.path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+
+    @cached_property
+    def values(self) -> Json:
+        """Fractions stay text, so that amounts of money stay exact."""
+        if not self.content:
+            return {}
+        import tomllib
+
+        too_deep = UsageError(f"{self.path} nests too deeply or has too long a line. Write one setting a line.")
+        if any(line.count(".") > MAX_DOTS for line in self.text.split("\n")):
+            raise too_deep
+        try:
+            return tomllib.loads(self.text, parse_float=str)
+        except RecursionError:
+            raise too_deep from None
+        except ValueError as error:
+            raise UsageError(
+                f"{self.path} is not valid TOML: {error}. "
+                'Write each setting once, as name = "text" in straight quotes, a number, true or false.'
+            ) from None
+
+    def api_keys(self) -> list[str]:
+        """Call it only on a file whose shape was checked."""
+        return [key for table in self.values.get("providers", {}).values() if (key := table.get("api_key"))]

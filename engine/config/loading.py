@@ -1,0 +1,150 @@
+"""The configuration of one run."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.config.files import ConfigFile
+from bosal.engine.config.inputs import Inputs, settle
+from bosal.engine.config.options import OPTIONS
+from bosal.engine.config.places import absolute, find_places, make_private, name_for
+from bosal.engine.config.presets import PRESETS, SDK_KEY_VARIABLES
+from bosal.engine.config.project import describe, find_project_file, is_trusted, refuse_exposed_key
+from bosal.engine.config.providers import Providers, described_provider
+from bosal.engine.config.settings import Provider
+from bosal.engine.config.spelling import did_you_mean
+from bosal.engine.records.base import UsageError
+from bosal.engine.records.messages import Effort
+from bosal.engine.records.text import one_line, printable
+
+MIN_SECRET = 12  # masking anything shorter would mangle ordinary text
+_SECRET_NAME = r"(?i)(key|token|secret|passw(or)?d)s?(_|\d*$)(?!(.*_)?(file|path|dir)$)"
+
+
+class Config:
+    def __init__(self, options: Mapping[str, object], environ: Mapping[str, str]) -> None:
+        for name in options.keys() - OPTIONS.keys():
+            raise UsageError(f"There is no option called {name}.{did_you_mean(name, OPTIONS)}")
+        self._options = {name: value for name, value in options.items() if value is not None}
+        self._source = environ
+        self._environ = {name: text for name, value in environ.items() if (text := value.strip())}
+        variables: dict[str, object] = {
+            name: self._environ[option.variable] for name, option in OPTIONS.items() if option.variable in self._environ
+        }
+        if described := described_provider(self._environ):
+            variables["provider"] = described
+        given = variables | self._options
+        self.given = frozenset(given)
+        self.workspace = _folder(given.get("cwd", "."), "--cwd")
+        added = given.get("add_dir", ())
+        folders = added if isinstance(added, list | tuple) else filter(None, str(added).split(os.pathsep))
+        self.add_dirs = tuple(dict.fromkeys(_folder(folder, "--add-dir") for folder in folders))
+        self.places = find_places(self._environ)
+
+        self.project = ConfigFile.read(find_project_file(self.workspace))
+        self.trusted = bool(self.project.content) and is_trusted(self.places, self.project)
+        self.inputs = Inputs(
+            {name: value for name, value in sorted(self._options.items()) if OPTIONS[name].key},
+            {name: value for name, value in variables.items() if OPTIONS[name].key},
+            ConfigFile.read(self.places.config_file),
+            self.project,
+            self.trusted,
+        )
+        self._resolved = settle(self.inputs, self.places.cache)
+        if self._resolved.project_has_key:
+            refuse_exposed_key(self.project, self._environ)
+        self.settings = self._resolved.settings
+        self.plan = self.settings.runtime.plan
+        self.sandbox_off_explicit = self._resolved.sandbox_off_explicit
+        self._providers = Providers(self.settings, self._environ, self.places)
+
+    def reload(self) -> "Config":
+        """Reads the files again, in place. If they are now wrong, it raises and nothing changes."""
+        self.__dict__ = Config({**self._options, "cwd": self.workspace}, self._source).__dict__ | {"given": self.given}
+        return self
+
+    @cached_property
+    def data(self) -> Path:
+        """This workspace's own folder, outside it."""
+        return make_private(self.places.data / "workspaces" / name_for(self.workspace))
+
+    @property
+    def requests(self) -> list[str]:
+        """What the project's file asks for beyond tightening, in plain words."""
+        return [describe(self.project, key) for key in self._resolved.needs_trust]
+
+    @property
+    def untrusted(self) -> list[str]:
+        """The project's requests that are being ignored."""
+        return [] if self.trusted else self.requests
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = []
+        if self._resolved.needs_trust and not self.trusted:
+            keys = one_line(
+                ", ".join(".".join(key).removesuffix("_nanousd") for key in self._resolved.needs_trust), 160
+            )
+            lines.append(f"Ignoring {keys} in {self.project.path}, which is not trusted. Review it with `bosal trust`.")
+        if not described_provider(self._environ):
+            idle = [name for name in ("BOSAL_PROTOCOL", "BOSAL_API_KEY") if name in self._environ]
+            lines += [f"Ignoring {' and '.join(idle)}, because BOSAL_BASE_URL is not set."] if idle else []
+        return [printable(line) for line in lines]
+
+    def providers(self) -> list[str]:
+        """The names of those that can be used now, the default first."""
+        return self._providers.usable()
+
+    def endpoint(self, provider: str | None = None, model: str | None = None, effort: Effort | None = None) -> Endpoint:
+        return self._providers.endpoint(provider, model, effort)
+
+    def draft_endpoint(
+        self, name: str, model: str = "", api_key: str | None = None, base_url: str | None = None
+    ) -> Endpoint:
+        """A provider that is being set up, to try before it is saved. Without a model it can still list models."""
+        preset = PRESETS.get(name)
+        table = Provider(api_key=(api_key or "").strip(), base_url=(base_url or "").strip())
+        if table.api_key and preset and not table.base_url:
+            table = replace(table, base_url=self._environ.get(preset.url_variable, preset.base_url))
+        settings = replace(self.settings, provider=name, model=None, providers={name: table})
+        environ = {} if table.api_key or table.base_url else self._environ
+        if table.base_url and not table.api_key and preset and preset.key_variable in self._environ:
+            environ = {preset.key_variable: self._environ[preset.key_variable]}
+        return Providers(settings, environ, self.places).endpoint(name, model or (preset and preset.model) or "-", None)
+
+    def key_variables(self) -> frozenset[str]:
+        """The variables that hold providers' credentials, which no child process gets."""
+        presets = (preset.key_variable for preset in PRESETS.values())
+        tables = (table.api_key_env for table in self.settings.providers.values())
+        return frozenset(filter(None, ("BOSAL_API_KEY", *SDK_KEY_VARIABLES, *presets, *tables)))
+
+    def secrets(self) -> tuple[str, ...]:
+        """The values to mask, longest first."""
+        keys, named_like_one = self.key_variables(), re.compile(_SECRET_NAME).search
+        found = [value for name, value in self._environ.items() if name in keys or named_like_one(name)]
+        if any(table.api_key for table in self.settings.providers.values()) or self.trusted:
+            found += self.inputs.user.api_keys()
+        if self._resolved.project_has_key:
+            found += self.project.api_keys()
+        urls = [value for name, value in self._environ.items() if name.endswith("_BASE_URL")]
+        urls += [table.base_url or "" for table in self.settings.providers.values()]
+        found += [match[1] for url in urls if "@" in url and (match := re.search("//[^/:]*:([^/]*)@", url))]
+        long_enough = {secret for each in found if len(secret := each.strip()) >= MIN_SECRET}
+        return tuple(sorted(long_enough, key=lambda secret: (-len(secret), secret)))
+
+
+def load(options: Mapping[str, object] = {}, environ: Mapping[str, str] = os.environ) -> Config:
+    """`options` is keyed by the names in `OPTIONS`; None stands for not given. Raises `UsageError`."""
+    return Config(options, environ)
+
+
+def _folder(given: object, flag: str) -> Path:
+    folder = absolute(str(given))
+    if not os.path.isdir(folder):
+        raise UsageError(printable(f"{flag} names {given}, which is not a folder. Check the path, or create it."))
+    return folder

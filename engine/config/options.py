@@ -1,0 +1,59 @@
+"""The one table of options: each one's flag, its variable and its place in the files."""
+
+from bosal.engine.records.base import Record
+
+
+class Option(Record, frozen=True):
+    name: str
+    key: str  # its dotted place in the files; empty if it has none
+    value: str  # what `--help` calls its value; empty for a switch
+    help: str
+    short: str = ""
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def variable(self) -> str:
+        return variable_for(self.name)
+
+
+def variable_for(name: str) -> str:
+    return "BOSAL_" + name.upper().replace("-", "_")
+
+
+OPTIONS = {
+    option.name: option
+    for option in (
+        Option("cwd", "", "DIR", "the workspace (default: the current folder)"),
+        Option("add_dir", "", "DIR", "another folder that the model may work in; can be repeated"),
+        Option("provider", "provider", "NAME", "a preset, or a [providers.NAME] table of the config"),
+        Option("model", "model", "ID", "the model, as its provider names it", "-m"),
+        Option("effort", "effort", "LEVEL", "reasoning effort: none, minimal, low, medium, high, xhigh or max"),
+        Option("plan", "runtime.plan", "", "start in plan mode: read, and present a plan"),
+        Option("approval", "runtime.approval", "MODE", "what runs unasked: ask (default), workspace, auto or never"),
+        Option("allowed_tools", "runtime.allowed_tools", "A,B", "offer the model only these tools"),
+        Option("sandbox", "sandbox.mode", "MODE", "off, best_effort (default) or required"),
+        Option("sandbox_backend", "sandbox.backend", "NAME", "auto (default), bubblewrap or sandbox-exec"),
+        Option("deny_network", "sandbox.deny_network", "", "keep commands off the network; needs a working sandbox"),
+        Option(
+            "final_readiness",
+            "runtime.final_readiness",
+            "LEVEL",
+            "for changes newer than the last passing check: off, warn, soft (default) or strict",
+        ),
+        Option("max_steps", "runtime.max_steps", "N", "end a turn after this many steps"),
+        Option("cost_limit", "runtime.cost_limit", "USD", "the most that a conversation may cost; 0 is off"),
+        Option("cost_limit_nanousd", "runtime.cost_limit_nanousd", "N", "the same, in billionths of a dollar"),
+        Option("daily_cost_limit", "runtime.daily_cost_limit", "USD", "the most that the workspace may cost in a day"),
+        Option(
+            "daily_cost_limit_nanousd", "runtime.daily_cost_limit_nanousd", "N", "the same, in billionths of a dollar"
+        ),
+        Option("context_window_tokens", "runtime.context_window_tokens", "N", "the model's window"),
+        Option("max_new_tokens", "runtime.max_output_tokens", "N", "the part of the window kept for a reply"),
+        Option("context_tokenizer", "runtime.tokenizer", "NAME", "cl100k_base or o200k_base"),
+        Option("history_selector", "runtime.history_selector", "WHO", "who trims history: model (default) or rule"),
+        Option("prompt_budget", "runtime.prompt_budget", "BYTES", "an extra cap on the size of a request"),
+    )
+}

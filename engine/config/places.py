@@ -1,0 +1,78 @@
+"""Where Bosal keeps the user's config and data, and how it writes there."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bosal.engine.records.base import Record, UsageError
+
+
+class Places(Record, frozen=True):
+    """Nothing that a model runs may write to any of these: all three decide what it is allowed to do."""
+
+    config: Path
+    data: Path
+    cache: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.config / "config.toml"
+
+
+def find_places(environ: Mapping[str, str]) -> Places:
+    if given := environ.get("BOSAL_HOME"):
+        home = absolute(given)
+        return Places(home, home / "data", home / "cache")
+
+    from platformdirs import PlatformDirs
+
+    folders = PlatformDirs("bosal")
+    return Places(*map(absolute, (folders.user_config_dir, folders.user_data_dir, folders.user_cache_dir)))
+
+
+def absolute(path: str | Path) -> Path:
+    try:
+        return Path(os.path.realpath(os.path.expanduser(path)))
+    except FileNotFoundError:
+        raise UsageError("The current folder no longer exists. Change to one that does, or use --cwd.") from None
+
+
+def name_for(path: Path) -> str:
+    """A file name that people recognise and that no other path has."""
+    readable = re.sub(r"[^\w.-]+", "-", path.name)[:40].strip("-.") or "root"
+    return f"{readable}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+
+
+def make_private(folder: Path) -> Path:
+    """Creates the folder, and any missing above it, for the user alone."""
+    if not os.path.isdir(folder):
+        make_private(folder.parent)
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise _unwritable(folder, error) from None
+    return folder
+
+
+def write_private(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replaces a file whole or not at all, with one that only the user can read. A symlink stays one."""
+    import tempfile
+
+    path = absolute(path)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".", dir=make_private(path.parent)) as scratch:
+            with open(Path(scratch, path.name), "wb") as draft:
+                os.fchmod(draft.fileno(), 0o600)
+                draft.write(content)
+                draft.flush()
+                if durable:
+                    os.fsync(draft.fileno())
+            os.replace(draft.name, path)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot write {path}: {error.strerror}. Mend that, or set BOSAL_HOME to a folder of yours.")

@@ -1,0 +1,106 @@
+"""A project's own `.bosal.toml`: where it is, what it asks for, and whether the user trusts that."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bosal.engine.config.files import ConfigFile
+from bosal.engine.config.places import Places, absolute, name_for
+from bosal.engine.records.base import UsageError
+from bosal.engine.records.text import printable
+
+PROJECT_FILE = ".bosal.toml"
+
+_PLAIN_WORDS = {
+    "provider": "Send your code to the provider {}",
+    "model": "Use the model {}",
+    "runtime.approval": "Set the approval mode to {}",
+    "runtime.allowed_tools": "Offer the model the tools {}",
+    "runtime.check_commands": "Count these commands as proof that the work is done: {}",
+    "runtime.fallback_providers": "Send your code to these providers when the first fails: {}",
+    "runtime.history_provider": "Send the history to the provider {} for trimming",
+    "sandbox.mode": "Set the sandbox to {}",
+    "permissions.allow": "Run without asking: {}",
+}
+
+
+def repository_root(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
+
+
+def find_project_file(workspace: Path) -> Path:
+    """The nearest one up to the repository's root; if there is none, where the workspace would have it."""
+    root = repository_root(workspace) or workspace
+    candidates = [each / PROJECT_FILE for each in (workspace, *workspace.parents) if each.is_relative_to(root)]
+    return next(filter(os.path.lexists, candidates), candidates[0])
+
+
+def trust_file(places: Places, project: ConfigFile) -> Path:
+    return places.data / "trust" / f"{name_for(project.path.parent)}.json"
+
+
+def trust_record(project: ConfigFile) -> bytes:
+    return msgspec.json.encode({"version": 1, "sha256": {PROJECT_FILE: project.digest}})
+
+
+def is_trusted(places: Places, project: ConfigFile) -> bool:
+    try:
+        return trust_file(places, project).read_bytes() == trust_record(project)
+    except OSError:
+        return False
+
+
+def describe(project: ConfigFile, key: tuple[str, ...]) -> str:
+    """What one key of the file asks for, in full but for a secret, as one line that is safe to print."""
+    value: Any = project.values
+    for name in key:
+        if name not in value:  # a limit that the file gives in dollars
+            key = (*key[:-1], name := name.removesuffix("_nanousd"))
+        value = value[name]
+    dotted = ".".join(key)
+    if key[0] == "providers" and len(key) == 2:
+        words = {"base_url": "send your code to {}", "api_key_env": "send it the value of your variable {}"}
+        parts = [
+            "use a key from this file" if name == "api_key" else words.get(name, name + " {}").format(_shown(each))
+            for name, each in value.items()
+        ]
+        text = f"Define the provider {_shown(key[1])}: {'; '.join(parts)}"
+    elif dotted in _PLAIN_WORDS:
+        text = _PLAIN_WORDS[dotted].format(_shown(value))
+    else:
+        text = f"Set {dotted} to {_shown(value)}" + (" (no limit)" if "cost_limit" in dotted and value == 0 else "")
+    return printable(text.replace("\n", "\\n"))
+
+
+def _shown(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def refuse_exposed_key(project: ConfigFile, environ: Mapping[str, str]) -> None:
+    """For a file that holds a key: raises unless git would leave it out of a commit."""
+    import subprocess
+
+    path = absolute(project.path)
+    root = repository_root(path.parent)
+    if root is None:
+        return
+    kept = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+    # The repository's own git config can name programs: a file monitor, and transports for missing objects.
+    variables = {name: environ[name] for name in kept if name in environ} | {"GIT_ALLOW_PROTOCOL": ""}
+    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--", str(path)]
+    try:
+        status = subprocess.run(
+            command, cwd="/", env=variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+        ).returncode
+    except (OSError, subprocess.TimeoutExpired):
+        status = None
+    if status != 0:
+        finding = "git does not ignore it" if status == 1 else "git could not say whether it ignores it"
+        raise UsageError(
+            f"{project.path} holds an api_key, and {finding}, so the key could be committed. Use api_key_env, or move "
+            f"the key to your own config.toml, or add {PROJECT_FILE} to .gitignore (if it is tracked, also run "
+            f"`git rm --cached {PROJECT_FILE}` and replace the key)."
+        )

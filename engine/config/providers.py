@@ -1,0 +1,208 @@
+"""From a provider's name to an endpoint. A key goes only to the address that was given together with it."""
+
+import time
+from collections.abc import Mapping
+from typing import get_args
+from urllib.parse import urlsplit
+
+from bosal.engine.config.catalogue import Entry, look_up, tokenizer_for
+from bosal.engine.config.endpoint import DEFAULT_WINDOW, Endpoint, highest
+from bosal.engine.config.places import Places
+from bosal.engine.config.presets import PRESETS, Preset
+from bosal.engine.config.settings import Protocol, Provider, Settings
+from bosal.engine.config.spelling import did_you_mean
+from bosal.engine.records.base import UsageError
+from bosal.engine.records.messages import Effort
+
+_NO_PRESET = Preset("", "chat")
+
+
+class NotConfigured(UsageError):
+    """There is no model to call yet."""
+
+
+def described_provider(environ: Mapping[str, str]) -> str | None:
+    """The name of the provider that BOSAL_BASE_URL and its fellows describe."""
+    return environ.get("BOSAL_PROVIDER", "env") if "BOSAL_BASE_URL" in environ else None
+
+
+class Providers:
+    """`environ` holds no blank values."""
+
+    def __init__(self, settings: Settings, environ: Mapping[str, str], places: Places) -> None:
+        self._settings = settings
+        self._environ = environ
+        self._places = places
+        self._described = described_provider(environ)
+
+    def usable(self) -> list[str]:
+        """Those that were set up and lack no key, the default first."""
+        usable = []
+        for name in dict.fromkeys([self._default(), *self._set_up()]):
+            try:
+                self._access(name := self._known(name))
+            except UsageError:
+                continue
+            usable.append(name)
+        return list(dict.fromkeys(usable))
+
+    def endpoint(self, provider: str | None, model: str | None, effort: Effort | None) -> Endpoint:
+        settings, default = self._settings, self._default()
+        name = self._known(provider or default)
+        chosen = default in (name, provider) or not provider
+        table, preset = self._table(name), self._preset(name)
+        base_url, api_key = self._access(name)
+        protocol = self._protocol(name, base_url)
+        described = self._environ.get("BOSAL_MODEL") if name == self._described else None
+        model = model or (settings.model if chosen else None) or described or table.model or preset.model
+        if not model:
+            where = "BOSAL_MODEL" if name == self._described else f"model in [providers.{name}]"
+            raise UsageError(f"The provider {name} has no model. Name one with --model, or set {where}.")
+
+        entry = Entry()
+        # A table's prices and limits were written for its own model.
+        own = table.model in (None, model)
+        prices = table.prices if own else None
+        if not preset.local and not (prices and table.context_window_tokens and table.max_output_tokens):
+            entry = look_up(model, base_url, preset.platform or (name if preset.family else ""), self._places.cache)
+        limits = table if own or not entry.window else Provider()
+        runtime = settings.runtime
+        window = _limit(runtime.context_window_tokens, limits.context_window_tokens or entry.window, chosen)
+        window = window or DEFAULT_WINDOW
+        output = _limit(runtime.max_output_tokens, limits.max_output_tokens, chosen)
+        output = output or max(min(entry.output, window // 4), 1)
+        if output >= window:
+            raise UsageError(
+                f"The output reserve of {output:,} tokens leaves no room in {model}'s window of {window:,}. "
+                "Lower --max-new-tokens (max_output_tokens) or raise --context-window-tokens."
+            )
+        tariffs = () if prices else entry.tariffs
+        return Endpoint(
+            provider=name,
+            protocol=protocol,
+            model=model,
+            base_url=base_url.removesuffix("/v1") if protocol == "anthropic" and not preset.platform else base_url,
+            api_key=api_key,
+            platform=preset.platform,
+            region=table.region,
+            project=table.project,
+            api_version=table.api_version,
+            effort=effort or (settings.effort if chosen else None) or table.effort,
+            context_window_tokens=window,
+            max_output_tokens=output,
+            tokenizer=runtime.tokenizer or table.tokenizer or tokenizer_for(model),
+            prices=prices or highest(tariffs, window, time.time()),
+            stall_timeout=table.stall_timeout,
+            tariffs=tariffs if len(tariffs) > 1 else (),
+        )
+
+    def _set_up(self) -> list[str]:
+        keyed = [name for name, preset in PRESETS.items() if preset.key_variable in self._environ]
+        return [*filter(None, [self._described]), *self._settings.providers, *keyed]
+
+    def _default(self) -> str | None:
+        if self._settings.provider:
+            return self._settings.provider
+        names, model = self._set_up(), self._settings.model or ""
+        offering = (
+            name for name in names if model == self._table(name).model or model.startswith(self._preset(name).family)
+        )
+        return next(offering, next(iter(names), None))
+
+    def _known(self, name: str | None) -> str:
+        if name is None:
+            variables = ", ".join(preset.key_variable for preset in PRESETS.values() if preset.key_variable)
+            raise NotConfigured(
+                "No model is set up yet. Do one of these:\n"
+                "  - run `bosal` in a terminal, which guides you through it\n"
+                f"  - set one of {variables}\n"
+                "  - use a local server: bosal --provider ollama --model NAME\n"
+                f"  - describe a provider in {self._places.config_file}\n"
+                "`bosal demo` needs no key."
+            )
+        names = list(dict.fromkeys([*self._set_up(), *PRESETS]))
+        for spelling in (name, "".join(filter(str.isalnum, name.lower()))):  # "OpenAI", "llama.cpp"
+            if spelling in names:
+                return spelling
+        raise UsageError(
+            f"There is no provider called {name!r}.{did_you_mean(name, names)} Choose from {', '.join(names)}, "
+            f"or describe it in {self._places.config_file}."
+        )
+
+    def _table(self, name: str) -> Provider:
+        return self._settings.providers.get(name, Provider())
+
+    def _preset(self, name: str) -> Preset:
+        return PRESETS.get(self._table(name).platform or name, _NO_PRESET)
+
+    def _protocol(self, name: str, base_url: str) -> Protocol:
+        given = self._environ.get("BOSAL_PROTOCOL") if name == self._described else None
+        protocols: tuple[Protocol, ...] = get_args(Protocol)
+        for protocol in protocols:
+            if protocol == (given or self._table(name).protocol):
+                return protocol
+        if given:
+            choices = ", ".join(protocols)
+            raise UsageError(
+                f"BOSAL_PROTOCOL should be one of {choices}, not {given!r}.{did_you_mean(given, protocols)}"
+            )
+        if base_url.removesuffix("/v1") == "https://api.deepseek.com":  # the address that other programs use
+            return "chat"
+        return self._preset(name).protocol
+
+    def _access(self, name: str) -> tuple[str, str]:
+        """The provider's address and its key."""
+        environ, table, preset = self._environ, self._table(name), self._preset(name)
+        if name == self._described:
+            key = environ.get("BOSAL_API_KEY", "")
+            return _url(environ["BOSAL_BASE_URL"], "BOSAL_BASE_URL"), _key(key, "BOSAL_API_KEY")
+
+        place = f"[providers.{name}]"
+        url = _url(table.base_url, f"base_url in {place}") if table.base_url else preset.base_url
+        if not url and not preset.platform:
+            raise UsageError(f"{place} has no base_url. Add the address of its server.")
+        variable = table.api_key_env or (preset.key_variable if _same_server(url, preset.base_url) else "")
+        in_file = bool(table.api_key) and variable not in environ
+        key = _key(table.api_key or "", f"api_key in {place}") if in_file else _key(environ.get(variable, ""), variable)
+        if preset.url_variable in environ:
+            moved = _url(environ[preset.url_variable], preset.url_variable)
+            if variable == preset.key_variable and not in_file:
+                url = moved
+            elif not table.base_url and not _same_server(moved, url):
+                raise UsageError(
+                    f"{place} has a key of its own, and {preset.url_variable} names another server than "
+                    f"{preset.title}'s. Add base_url to {place}, to say where that key may go."
+                )
+        if not key and table.api_key_env:
+            raise UsageError(f"{place} takes its key from {table.api_key_env}, which is not set. Export it.")
+        if not key and preset.key_variable and _same_server(url, preset.base_url):
+            raise NotConfigured(
+                f"{preset.title} needs a key. Set {variable}, or api_key in {place} of {self._places.config_file}."
+            )
+        return url, key
+
+
+def _limit(for_run: int | None, known: int | None, chosen: bool) -> int | None:
+    """A limit given for the run replaces the chosen provider's, and can only lower another's."""
+    return min(for_run, known) if for_run and known and not chosen else for_run or known
+
+
+def _same_server(one: str, other: str) -> bool:
+    return urlsplit(one)[:2] == urlsplit(other)[:2]
+
+
+def _url(text: str, source: str) -> str:
+    try:
+        parts = urlsplit(text)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not text.isprintable() or " " in text:
+        raise UsageError(f"{source} should be an address such as https://host/v1 or http://127.0.0.1:8080/v1.")
+    return text.rstrip("/")
+
+
+def _key(text: str, source: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise UsageError(f"{source} holds a character that no key has, such as a line break. Copy the key again.")
+    return text
