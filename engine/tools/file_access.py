@@ -1,0 +1,63 @@
+"""What the file tools share."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from bosal.engine.host import paths
+from bosal.engine.tools.tool import Context
+
+T = TypeVar("T")
+
+LARGEST_FILE = 128 << 20  # larger files can be read and searched, but are neither hashed nor changed
+LONGEST_LINE = 256 << 10  # of a longer line, only this much is ever fetched
+CUT_MARK = r"\[… [\d,]+\+? characters cut\]"
+_SMALL = 256 << 10
+
+
+def cut_mark(characters: int, *, or_more: bool = False) -> str:
+    return f"[… {characters:,}{'+' if or_more else ''} characters cut]"
+
+
+def count_cut_marks(data: bytes) -> int:
+    return len(re.findall(CUT_MARK.encode(), data))
+
+
+def decode(data: bytes) -> str:
+    """Keeps each byte that is not UTF-8, so that `encode` gives it back."""
+    return data.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+async def compute(size: int, work: Callable[[], T]) -> T:
+    """Small work is done at once, since a thread would cost more than it does."""
+    return work() if size <= _SMALL else await asyncio.to_thread(work)
+
+
+async def existing(context: Context, text: str, *, write: bool = False) -> Path:
+    """Resolves a path that has to exist."""
+    policy = context.policy
+    path = paths.resolve(policy, text, write=write)
+    if path.exists():
+        return path
+    from bosal.engine.host.ripgrep import workspace_files
+
+    try:
+        async with asyncio.timeout(2):
+            files = await workspace_files(policy)
+    except TimeoutError:
+        files = []
+    raise await asyncio.to_thread(paths.missing, policy, path, files)
+
+
+def read_paths(context: Context, text: str, path: Path) -> tuple[Path, ...]:
+    """What the gate judges for a read: a `.env` that is a link to a plainly named file is still a `.env`."""
+    named = paths.as_named(context.policy, text)
+    if paths.has_sensitive_name(str(named)) and not paths.has_sensitive_name(str(path)):
+        return path, named.parent.resolve() / named.name
+    return (path,)

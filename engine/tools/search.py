@@ -1,0 +1,193 @@
+"""list_files and search."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta, json
+
+from bosal.engine.host import ripgrep
+from bosal.engine.host.files import open_text
+from bosal.engine.host.paths import is_sensitive, shown
+from bosal.engine.records.base import encodable
+from bosal.engine.records.text import count, one_line
+from bosal.engine.tools.file_access import LONGEST_LINE, compute, cut_mark, decode, existing, read_paths
+from bosal.engine.tools.tool import Arguments, Context, Grant, Prepared, Result, Tool, ToolError
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+MOST_NAMES = 200
+MOST_LINES = 100
+LINE_CHARACTERS = 300
+_LONGEST_PATTERN = 10_000
+_IGNORED = "Ignored files are left out; to include an ignored folder, give it as path."
+
+
+class ListArguments(Arguments, frozen=True):
+    path: str = "."
+    pattern: Annotated[str, Meta(description="Glob, such as *.py or src/**/test_*")] = ""
+
+
+class SearchArguments(Arguments, frozen=True):
+    pattern: Annotated[str, Meta(description="Regular expression; start it with (?i) to ignore case")]
+    path: Annotated[str, Meta(description="File or folder")] = "."
+    glob: Annotated[str, Meta(description="Only files like this, such as *.{ts,tsx}")] = ""
+
+
+def _checked(pattern: str) -> str:
+    if "\0" in pattern or "\n" in pattern or len(pattern) > _LONGEST_PATTERN:
+        raise ToolError("A pattern is one short line of text, and matches within one line. Send a part of it.")
+    return pattern
+
+
+def _glob(context: Context, folder: Path, glob: str) -> str:
+    """A glob relative to the folder, also if it was written from the workspace's root or the system's."""
+    glob = _checked(glob).strip().removeprefix("./")
+    for prefix in (f"{folder}/", f"{shown(context.policy, folder)}/"):
+        if glob.startswith(prefix) and not (prefix[0] != "/" and (folder / prefix).is_dir()):
+            glob = glob[len(prefix) - 1 :]
+            break
+    return f"{glob}**" if glob.endswith("/") else glob
+
+
+def _name(context: Context, folder: Path, name: str) -> str:
+    """A name with a line break in it must not pass for two."""
+    text = shown(context.policy, folder / name)
+    return text if text.isprintable() else json.encode(text).decode()
+
+
+def _first(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (", …" if len(names) > most else "")
+
+
+async def _prepare_list(arguments: ListArguments, context: Context) -> Prepared:
+    folder = await existing(context, arguments.path)
+    where = shown(context.policy, folder)
+    if not folder.is_dir():
+        raise ToolError(f"{where} is a file, not a folder. Use read_file to see it.")
+    glob = _glob(context, folder, arguments.pattern)
+
+    async def run(grant: Grant) -> Result:
+        names = await ripgrep.files(context.policy, folder, glob)
+        if not names:
+            return Result(f"No files in {where}{f' match {glob}' if glob else ''}. {_IGNORED}", brief="no files")
+        total = count(len(names), "file")
+        if glob or len(names) <= MOST_NAMES:
+            rows = [_name(context, folder, name) for name in names[:MOST_NAMES]]
+        else:
+            rows = await compute(len(names) * 50, lambda: _overview(context, folder, names))
+        if len(names) > MOST_NAMES:
+            rows.append(f"\n[{total} in all. To see others, give a narrower path or pattern.]")
+        return Result("\n".join(rows), brief=total)
+
+    return Prepared(one_line(f"{arguments.pattern} in {where}" if glob else where), run, paths=(folder,))
+
+
+def _overview(context: Context, folder: Path, names: list[str]) -> list[str]:
+    """The folder's own entries: the first few hundred names of a large tree would all lie in one corner of it."""
+    sizes = Counter([name[: name.find("/") + 1] or name for name in names])
+    return [
+        f"{_name(context, folder, entry)}/ ({count(sizes[entry], 'file')})"
+        if entry.endswith("/")
+        else _name(context, folder, entry)
+        for entry in sorted(sizes, key=lambda entry: not entry.endswith("/"))[:MOST_NAMES]
+    ]
+
+
+async def _prepare_search(arguments: SearchArguments, context: Context) -> Prepared:
+    path = await existing(context, arguments.path)
+    where, pattern = shown(context.policy, path), _checked(arguments.pattern)
+    glob = _glob(context, path, arguments.glob)
+    if not pattern:
+        raise ToolError("pattern is empty. Give the text to look for, or use list_files to find files by name.")
+
+    async def run(grant: Grant) -> Result:
+        try:
+            return await _search(context, path, glob, ripgrep.matching(pattern), [])
+        except ripgrep.BadPattern as problem:
+            note = f"The pattern is not a valid regular expression ({problem}), so it was taken as plain text."
+            return await _search(context, path, glob, ripgrep.matching(pattern, literal=True), [note])
+
+    summary = one_line(pattern if where == "." else f"{pattern} in {where}")
+    return Prepared(summary, run, paths=read_paths(context, arguments.path, path))
+
+
+async def _search(context: Context, path: Path, glob: str, pattern: list[str], notes: list[str]) -> Result:
+    """Counts in parallel first, and then fetches only the lines that will be shown, in order."""
+    most = MOST_LINES + 1
+    if path.is_dir():
+        folder = path
+        counts = await ripgrep.count(context.policy, folder, glob, pattern, most)
+        matches, skipped = counts.matches, counts.skipped
+        if not matches:
+            notes.append(f"{count(counts.searched - len(skipped), 'file')} searched. {_IGNORED}")
+    else:
+        open_text(path, shown(context.policy, path)).close()
+        folder, matches, skipped = path.parent, {path.name: 1}, []
+
+    wanted: list[str] = []
+    room = most
+    for name in list(matches):
+        if room <= 0:
+            break
+        if folder == path and is_sensitive(folder / name):
+            skipped.append(name)
+            del matches[name]
+        else:
+            wanted.append(name)
+            room -= matches[name]
+    hits = await ripgrep.lines(folder, wanted, pattern, most, LONGEST_LINE) if wanted else []
+
+    def rows() -> list[str]:
+        names = {name: _name(context, folder, name) for name in wanted}
+        return [f"{names[hit.path]}:{hit.line}:{_excerpt(context, hit)}" for hit in hits[:MOST_LINES]]
+
+    found = await compute(sum(len(hit.text) for hit in hits), rows)
+    brief = count(len(found), "line") if found else "no matches"
+    if len(hits) > MOST_LINES:
+        brief = f"over {brief}"
+        notes.append(f"These are the first {MOST_LINES} matching lines. Narrow the pattern, path or glob.")
+        if others := [name for name in matches if name > hits[MOST_LINES - 1].path]:
+            names = _first([_name(context, folder, name) for name in others[:21]], 20)
+            notes.append(f"Also matching, {count(len(others), 'more file')}: {names}")
+    if skipped:
+        names = _first([_name(context, folder, name) for name in skipped[:6]], 5)
+        notes.append(f"Skipped, as they may hold secrets: {names}. To search one, give it as path.")
+    return Result("\n".join([*(found or ["No matches."]), *(f"[{note}]" for note in notes)]), brief=brief)
+
+
+def _excerpt(context: Context, hit: ripgrep.Hit) -> str:
+    """The line, or of a long one the part around its first match."""
+    mask = context.secrets.mask
+    # Where ripgrep cut the line, it may have cut a secret, and it added a remark.
+    endless = len(hit.text) > LONGEST_LINE
+    end = len(hit.text) - (context.secrets.longest + 64 if endless else 0)
+    text = encodable(decode(context.secrets.mask_part(hit.text, 0, end)))
+    if len(text) <= LINE_CHARACTERS:
+        return text
+    beyond = hit.column >= end
+    start = 0 if beyond else max(min(len(mask(decode(hit.text[: hit.column]))), len(text)) - LINE_CHARACTERS // 3, 0)
+    rest = len(text) - start - LINE_CHARACTERS
+    tail = cut_mark(rest, or_more=endless) if rest > 0 else ""
+    place = f" (the match is at byte {hit.column + 1:,} of the line)" if beyond else ""
+    return (cut_mark(start) if start else "") + text[start : start + LINE_CHARACTERS] + tail + place
+
+
+TOOLS = (
+    Tool(
+        "list_files",
+        "List the files in a folder and below, except ignored ones.",
+        ListArguments,
+        "read",
+        _prepare_list,
+    ),
+    Tool(
+        "search",
+        "Search the text of files with ripgrep, except ignored ones. Gives path:line:text.",
+        SearchArguments,
+        "read",
+        _prepare_search,
+    ),
+)
