@@ -114,8 +114,8 @@ def _text(request):
         content = message["content"]
         if message["role"] == "assistant":
             yield "assistant", "", content
-            tags = re.findall(r"^<tool>(\{.*\})</tool>$", content, re.MULTILINE)
-            for _ in () if content.startswith("<final>") else tags:
+            tags = re.findall(r"^<tool>(\{.*\})</tool>$", re.sub(r"(?s)\A<final>.*</final>", "", content), re.MULTILINE)
+            for _ in tags:
                 yield "call", str(made := made + 1), ""
             continue
         while match := _RESULT.match(content):

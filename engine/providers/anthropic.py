@@ -1,0 +1,186 @@
+"""Anthropic's Messages protocol."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import msgspec
+
+from bosal.engine.providers.codec import Codec, Decoder, OnDelta, Reported, dump, plain
+from bosal.engine.records.base import Json
+from bosal.engine.records.messages import (
+    AssistantMessage,
+    Message,
+    Part,
+    Reasoning,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+)
+
+if TYPE_CHECKING:
+    from anthropic.types import ContentBlockParam, MessageParam, ThinkingBlockParam
+    from anthropic.types.message_create_params import MessageCreateParamsStreaming as Body
+
+_BREAKPOINT = b',"cache_control":{"type":"ephemeral"}}]}'
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "pause",
+    "refusal": "refusal",
+    "schema_enforcement_failed": "malformed",
+}
+_SCHEMA_PROBLEM = "Your tool call did not match the tool's schema, so nothing was run. Make the call again."
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+# Models up to Claude 4.5 have no adaptive thinking: they take a number of tokens.
+_TAKES_BUDGET = re.compile(r"claude-(3-|[a-z]+-4(-[015]\b|-20|@))")
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 32_768, "max": 65_536}
+
+
+class AnthropicCodec(Codec):
+    path = "/v1/messages"
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
+
+    def head(self, system: str, tools: Sequence[ToolSpec]) -> bytes:
+        body: Body = {"model": self.endpoint.model, "stream": True, "max_tokens": 0, "messages": []}
+        if tools:
+            body["tools"] = [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
+        if system.strip():
+            body["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        return self.open(body, "messages")
+
+    def user(self, text: str) -> bytes:
+        message: MessageParam = {"role": "user", "content": [{"type": "text", "text": text}]}
+        return dump(message)
+
+    def assistant(self, parts: Sequence[Part]) -> bytes:
+        blocks: list[ContentBlockParam] = []
+        if self.needs_reasoning and not any(isinstance(part, Reasoning) for part in parts):
+            blocks.append({"type": "thinking", "thinking": "", "signature": ""})
+        for part in parts:
+            if isinstance(part, Text):
+                blocks.append({"type": "text", "text": part.text})
+            elif isinstance(part, Reasoning):
+                blocks.append(cast("ThinkingBlockParam", part.raw))
+            else:
+                arguments = msgspec.json.decode(part.arguments)
+                blocks.append({"type": "tool_use", "id": plain(part.id), "name": part.name, "input": arguments})
+        message: MessageParam = {"role": "assistant", "content": blocks}
+        return dump(message)
+
+    def results(self, results: Sequence[ToolResult]) -> bytes:
+        blocks: list[ContentBlockParam] = [
+            {"type": "tool_result", "tool_use_id": plain(one.call), "content": one.text, "is_error": one.failed}
+            for one in results
+        ]
+        message: MessageParam = {"role": "user", "content": blocks}
+        return dump(message)
+
+    def join(self, messages: Sequence[Message], encoded: list[bytes]) -> bytes:
+        """Marks where this request ends, and where the last one did: the cache looks back only 20 blocks."""
+        marked, at_an_end = 0, True
+        for at in reversed(range(len(messages))):
+            if isinstance(messages[at], AssistantMessage):
+                at_an_end = True
+            elif at_an_end:
+                encoded[at] = encoded[at].removesuffix(b"}]}") + _BREAKPOINT
+                marked, at_an_end = marked + 1, False
+                if marked == 2:
+                    break
+        return super().join(messages, encoded)
+
+    def options(self, request: Request) -> Body:
+        limit, effort, model = request.max_output_tokens, request.effort, self.endpoint.model
+        body: Body = {"model": model, "stream": True, "max_tokens": limit, "messages": []}
+        if request.text_only and request.tools:
+            body["tool_choice"] = {"type": "none"}
+        if effort == "none":
+            body["thinking"] = {"type": "disabled"}
+        elif effort and _TAKES_BUDGET.search(model):
+            if (budget := min(_BUDGETS[effort], limit * 3 // 4)) >= _BUDGETS["minimal"]:
+                body["thinking"] = {"type": "enabled", "budget_tokens": budget}
+        elif effort:
+            body["output_config"] = {"effort": "low" if effort == "minimal" else effort}
+            if "claude" in model:
+                body["thinking"] = {"type": "adaptive", "display": "summarized"}
+        return body
+
+    def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder:
+        return AnthropicDecoder(on_delta)
+
+
+class AnthropicDecoder(Decoder):
+    def __init__(self, on_delta: OnDelta) -> None:
+        super().__init__(on_delta)
+        self._blocks: list[tuple[Json, list[str]]] = []
+        self._open: dict[int, tuple[Json, list[str]]] = {}
+        self._counts = dict.fromkeys(_COUNTS, 0)
+        self._counted_output = False
+        self._stop: Stop = "end"
+
+    def feed(self, event: Any) -> None:
+        kind = event.get("type")
+        if kind == "content_block_delta":
+            self._extend(*self._open[event["index"]], event["delta"])
+        elif kind == "content_block_start":
+            block = event["content_block"]
+            self._blocks.append((block, []))
+            self._open[event["index"]] = self._blocks[-1]
+            if block["type"] in ("text", "thinking") and (start := block.get(block["type"])):
+                self._extend(*self._blocks[-1], {"type": f"{block['type']}_delta", block["type"]: start})
+        elif kind == "message_start":
+            self._count(event["message"].get("usage") or {})
+        elif kind == "message_delta":
+            self._stop = _STOPS.get(event["delta"].get("stop_reason"), self._stop)
+            self._count(usage := event.get("usage") or {})
+            self._counted_output |= usage.get("output_tokens") is not None
+        elif kind == "message_stop":
+            self.closed = True
+        elif kind == "error" or event.get("error"):
+            raise Reported(event)
+
+    def _extend(self, block: Json, pieces: list[str], delta: Json) -> None:
+        kind = delta["type"]
+        if kind == "text_delta":
+            pieces.append(delta["text"])
+            self.on_delta(delta["text"], False)
+        elif kind == "thinking_delta":
+            pieces.append(delta["thinking"])
+            self.on_delta(delta["thinking"], True)
+        elif kind == "input_json_delta":
+            pieces.append(delta["partial_json"])
+        elif kind == "signature_delta":
+            block["signature"] = delta["signature"]
+
+    def _count(self, usage: Json) -> None:
+        """Counts are running totals, and a later event may leave one out."""
+        self._counts.update((name, usage[name]) for name in _COUNTS if usage.get(name))
+
+    def reply(self) -> Reply | None:
+        if not self.closed:
+            return None
+        parts: list[Part] = []
+        for block, pieces in self._blocks:
+            text = "".join(pieces)
+            if block["type"] == "text" and text:
+                parts.append(Text(text))
+            elif block["type"] == "thinking":
+                parts.append(Reasoning(text, {"signature": "", **block, "thinking": text}))
+            elif block["type"] == "redacted_thinking":
+                parts.append(Reasoning("", block))
+            elif block["type"] == "tool_use":
+                whole = dump(block["input"]).decode() if block.get("input") else ""
+                parts.append(ToolCall(block.get("id") or "", block["name"], text or whole))
+        usage = Usage(*self._counts.values())
+        known = self._counted_output and usage.whole_input
+        problem = _SCHEMA_PROBLEM if self._stop == "malformed" else ""
+        return Reply(tuple(parts), self._stop, "", usage if known else None, problem)

@@ -1,0 +1,194 @@
+"""OpenAI's Chat Completions protocol, as the many servers that imitate it speak it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from bosal.engine.providers.codec import Codec, Decoder, OnDelta, Reported, dump, openai_usage, plain
+from bosal.engine.records.base import Json
+from bosal.engine.records.messages import Part, Reasoning, Reply, Request, Stop, Text, ToolCall, ToolResult, ToolSpec
+
+if TYPE_CHECKING:
+    from openai.types import chat
+    from openai.types.chat.completion_create_params import CompletionCreateParamsBase as Body
+
+_ID = re.compile(r"[!-~]{1,40}")  # some models read their own ids, such as `functions.search:0`
+_OPENAI_MODEL = re.compile(r"gpt-[5-9]|o\d")
+_STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+
+
+class ChatCodec(Codec):
+    path = "/chat/completions"
+
+    def head(self, system: str, tools: Sequence[ToolSpec]) -> bytes:
+        body: Body = {"model": self.endpoint.model, "messages": [], "stream_options": {"include_usage": True}}
+        if tools:
+            body["tools"] = [
+                {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.schema}}
+                for t in tools
+            ]
+        # Behind OpenRouter, Anthropic's models cache only when asked to.
+        asks = "openrouter" in self.endpoint.base_url + self.endpoint.provider and "claude" in self.endpoint.model
+        start = self.open({**body, "cache_control": {"type": "ephemeral"}} if asks else body, "messages")
+        message: chat.ChatCompletionSystemMessageParam = {"role": "system", "content": system}
+        return start + dump(message) + b"," if system.strip() else start
+
+    def user(self, text: str) -> bytes:
+        message: chat.ChatCompletionUserMessageParam = {"role": "user", "content": text}
+        return dump(message)
+
+    def assistant(self, parts: Sequence[Part]) -> bytes:
+        text = "\n\n".join(part.text for part in parts if isinstance(part, Text))
+        message: chat.ChatCompletionAssistantMessageParam = {"role": "assistant", "content": text or None}
+        extra: Json = {"reasoning_content": ""} if self.needs_reasoning else {}
+        for part in parts:
+            if isinstance(part, Reasoning):
+                extra |= part.raw or {}
+            elif isinstance(part, ToolCall):
+                call: chat.ChatCompletionMessageFunctionToolCallParam = {
+                    "id": plain(part.id, _ID),
+                    "type": "function",
+                    "function": {"name": part.name, "arguments": part.arguments},
+                }
+                extra.setdefault("tool_calls", []).append({**(part.raw or {}), **call})
+        return dump({**message, **extra})
+
+    def results(self, results: Sequence[ToolResult]) -> bytes:
+        messages: list[chat.ChatCompletionToolMessageParam] = [
+            {"role": "tool", "tool_call_id": plain(one.call, _ID), "content": one.text} for one in results
+        ]
+        return b",".join(map(dump, messages))
+
+    def options(self, request: Request) -> Body:
+        endpoint = self.endpoint
+        body: Body = {"model": endpoint.model, "messages": []}
+        if request.text_only and request.tools:
+            self.forbid_calls(body)
+        if request.effort:
+            body["reasoning_effort"] = request.effort
+        # OpenAI's reasoning models refuse the old name of the limit; other servers ignore or refuse the new one.
+        at_openai = "api.openai.com" in endpoint.base_url
+        if at_openai or endpoint.platform == "azure" or _OPENAI_MODEL.match(endpoint.model):
+            body["max_completion_tokens"] = request.max_output_tokens
+        else:
+            body["max_tokens"] = request.max_output_tokens
+        if at_openai and request.cache_key:
+            body["prompt_cache_key"] = plain(request.cache_key)
+        return body
+
+    def forbid_calls(self, body: Body) -> None:
+        body["tool_choice"] = "none"
+
+    def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder:
+        return ChatDecoder(on_delta)
+
+
+class _Call:
+    def __init__(self, name: str) -> None:
+        self.id, self.name = "", name
+        self.pieces: list[str] = []
+        self.raw: Json | None = None
+
+    def is_followed_by(self, id: str, name: str, piece: str) -> bool:
+        """Whether a delta at this call's index starts another call. Servers reuse indexes and leave out ids."""
+        if name and self.name and (name != self.name or (id and self.id and id != self.id)):
+            return True
+        if not (piece.startswith("{") and self.pieces and self.pieces[-1].rstrip().endswith("}")):
+            return False
+        try:
+            msgspec.json.decode("".join(self.pieces), type=msgspec.Raw)
+        except ValueError:
+            return False
+        return True
+
+
+class ChatDecoder(Decoder):
+    def __init__(self, on_delta: OnDelta) -> None:
+        super().__init__(on_delta)
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._reasoning_field = ""
+        self._details: list[Json] = []
+        self._calls: list[_Call] = []
+        self._open: dict[int | None, _Call] = {}
+        self._usage: Json | None = None
+        self._finish = ""
+        self._refused = False
+
+    def feed(self, event: Any) -> None:
+        if event.get("error") or event.get("object") == "error":
+            raise Reported(event)
+        if self._finish and event.get("usage"):
+            self._usage = event["usage"]
+        for choice in event.get("choices") or ():
+            if delta := choice.get("delta"):
+                self._extend(delta)
+            if finish := choice.get("finish_reason"):
+                if finish in ("error", "abort", "insufficient_system_resource"):
+                    raise Reported({"error": choice.get("error") or f"the reply ended with {finish}"})
+                # Totals from before the end are only running totals, so they are not taken.
+                self._finish, self._usage = finish, event.get("usage") or choice.get("usage") or self._usage
+
+    def _extend(self, delta: Json) -> None:
+        for field in ("reasoning_content", "reasoning"):
+            if thought := delta.get(field):
+                self._reasoning_field = field
+                self._reasoning.append(thought)
+                self.on_delta(thought, True)
+                break
+        if text := delta.get("content") or delta.get("refusal"):
+            self._refused |= not delta.get("content")
+            self._text.append(text)
+            self.on_delta(text, False)
+        for call in delta.get("tool_calls") or ():
+            self._extend_call(call)
+        self._details += delta.get("reasoning_details") or ()
+
+    def _extend_call(self, delta: Json) -> None:
+        function = delta.get("function") or {}
+        id, name, piece = delta.get("id") or "", function.get("name") or "", function.get("arguments") or ""
+        if not isinstance(piece, str):
+            piece = dump(piece).decode()
+        call = self._open.get(delta.get("index"))
+        if call is None or call.is_followed_by(id, name, piece):
+            call = self._open[delta.get("index")] = _Call(name or (call.name if call else ""))
+            self._calls.append(call)
+        call.id, call.name = call.id or id, call.name or name
+        if piece:
+            call.pieces.append(piece)
+        if extra := delta.get("extra_content"):  # Gemini's thought signature
+            call.raw = {"extra_content": extra}
+
+    def reply(self) -> Reply | None:
+        if not self._finish:  # a proxy may send `[DONE]` after losing the rest
+            return None
+        parts: list[Part] = []
+        thought = "".join(self._reasoning)
+        raw: Json = {self._reasoning_field: thought} if thought else {}
+        if self._details:
+            raw["reasoning_details"] = _whole_details(self._details)
+        if raw:
+            parts.append(Reasoning(thought, raw))
+        if self._text:
+            parts.append(Text("".join(self._text)))
+        parts += [ToolCall(call.id, call.name, "".join(call.pieces), call.raw) for call in self._calls]
+        stop = "refusal" if self._refused else _STOPS.get(self._finish, "end")
+        return Reply(tuple(parts), stop, "", openai_usage(self._usage, "prompt_tokens", "completion_tokens"))
+
+
+def _whole_details(deltas: list[Json]) -> list[Json]:
+    """OpenRouter streams each signed block of reasoning in pieces, and wants it back whole."""
+    blocks: list[Json] = []
+    for delta in deltas:
+        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(delta.get("type", ""))
+        last = blocks[-1] if blocks else {}
+        if field and all(last.get(key) == delta.get(key) for key in ("type", "index")) and not last.get("signature"):
+            joined = (last.get(field) or "") + (delta.get(field) or "")
+            last |= {key: value for key, value in delta.items() if value} | {field: joined}
+        else:
+            blocks.append(dict(delta))
+    return blocks

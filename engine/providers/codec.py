@@ -1,0 +1,216 @@
+"""What the codecs of all protocols share."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.records.base import Json, encodable
+from bosal.engine.records.messages import (
+    AssistantMessage,
+    Message,
+    Part,
+    Reasoning,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+    UserMessage,
+)
+
+OnDelta = Callable[[str, bool], None]
+
+MAX_ARGUMENT_DEPTH = 48
+_PLAIN_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+# The SDKs' types require these of every body, so heads and options both name them. They are written once.
+_IN_THE_HEAD = ("model", "stream", "messages")
+_COMBINATORS = ("anyOf", "oneOf", "allOf")
+
+
+class Reported(Exception):
+    """An error event in a stream, with the provider's description of it."""
+
+
+class Decoder(ABC):
+    """Gathers the events of one stream into a reply."""
+
+    closed = False  # the closing event has come, in a protocol whose streams do not end with `[DONE]`
+
+    def __init__(self, on_delta: OnDelta) -> None:
+        self.on_delta = on_delta
+
+    @abstractmethod
+    def feed(self, event: Any) -> None: ...
+
+    @abstractmethod
+    def reply(self) -> Reply | None:
+        """None if the stream stopped short. The codec fills in the origin."""
+
+
+class Codec(ABC):
+    """Encodes requests for one endpoint. Every head and every message is encoded once."""
+
+    path: str
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        # DeepSeek refuses an assistant message that has no reasoning, and accepts an empty one.
+        self.needs_reasoning = "api.deepseek.com" in endpoint.base_url or endpoint.provider == "deepseek"
+        self._heads: deque[tuple[str, tuple[ToolSpec, ...], bytes]] = deque(maxlen=8)
+        self._messages: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
+        self._tool_names: dict[str, str] = {}
+
+    @abstractmethod
+    def head(self, system: str, tools: Sequence[ToolSpec]) -> bytes:
+        """The body, up to where the first message goes."""
+
+    @abstractmethod
+    def user(self, text: str) -> bytes: ...
+
+    @abstractmethod
+    def assistant(self, parts: Sequence[Part]) -> bytes: ...
+
+    @abstractmethod
+    def results(self, results: Sequence[ToolResult]) -> bytes: ...
+
+    @abstractmethod
+    def options(self, request: Request) -> Mapping[str, object]:
+        """The fields that may vary between the requests of a conversation. They go last."""
+
+    @abstractmethod
+    def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder: ...
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    def open(self, body: Mapping[str, object], history: str) -> bytes:
+        """Encodes a head, ending inside the list that holds the messages."""
+        fields = {name: value for name, value in body.items() if name not in (*_IN_THE_HEAD, "max_tokens")}
+        return dump({"model": self.endpoint.model, "stream": True, **fields, history: []}).removesuffix(b"]}")
+
+    def join(self, messages: Sequence[Message], encoded: list[bytes]) -> bytes:
+        return b",".join(filter(None, encoded))
+
+    def encode(self, request: Request) -> bytes:
+        known = self._messages.get
+        encoded = [known(message) or self._encode_message(message) for message in request.messages]
+        options = dump({name: value for name, value in self.options(request).items() if name not in _IN_THE_HEAD})
+        return b"".join((self._encode_head(request), self.join(request.messages, encoded), b"],", options[1:]))
+
+    def finish(self, reply: Reply) -> Reply:
+        """Makes a decoded reply fit to store: checked types, no lone surrogates, Bosal's own tool names."""
+        parts = tuple(self._finish_call(p, reply.stop) if isinstance(p, ToolCall) else p for p in reply.parts)
+        reply = msgspec.structs.replace(reply, parts=parts, origin=self.endpoint.origin)
+        return msgspec.json.decode(dump(reply), type=Reply)
+
+    def _finish_call(self, call: ToolCall, stop: Stop) -> ToolCall:
+        # Servers send nothing at all for a call that takes no arguments.
+        arguments = "{}" if stop == "end" and not call.arguments.strip() else call.arguments
+        return ToolCall(call.id, self._tool_names.get(call.name, call.name), arguments, call.raw)
+
+    def _encode_head(self, request: Request) -> bytes:
+        for system, tools, head in self._heads:
+            if system == request.system and tools == request.tools:
+                return head
+        self._tool_names.update((plain(tool.name), tool.name) for tool in request.tools)
+        specs = [ToolSpec(plain(tool.name), tool.description, _object_schema(tool.schema)) for tool in request.tools]
+        head = self.head(request.system, specs)
+        self._heads.appendleft((request.system, request.tools, head))
+        return head
+
+    def _encode_message(self, message: Message) -> bytes:
+        if isinstance(message, UserMessage):
+            encoded = self.user(message.text if message.text.strip() else "(empty message)")
+        elif isinstance(message, AssistantMessage):
+            parts = _sendable(message.parts, own=message.origin == self.endpoint.origin)
+            encoded = self.assistant(parts) if parts else b""
+        else:
+            encoded = self.results([_spelt_out(result) for result in message.results])
+        self._messages[message] = encoded
+        return encoded
+
+
+def _sendable(parts: Sequence[Part], own: bool) -> list[Part]:
+    """Leaves out blank text, reasoning that led to nothing, and all that is private to another model."""
+    kept: list[Part] = []
+    for part in parts:
+        raw = part.raw if own else None
+        if isinstance(part, ToolCall):
+            kept.append(ToolCall(part.id, plain(part.name), _object_text(part.arguments), raw))
+        elif isinstance(part, Text) and part.text.strip():
+            kept.append(Text(part.text, raw))
+        elif isinstance(part, Reasoning) and raw:
+            kept.append(part)
+    while kept and isinstance(kept[-1], Reasoning):
+        kept.pop()
+    return kept
+
+
+def _spelt_out(result: ToolResult) -> ToolResult:
+    """Only Anthropic's protocol has a flag for failure, and some of its servers ignore it."""
+    text = result.text if result.text.strip() else "(no output)"
+    if result.failed and text[:5].lower() != "error":
+        text = f"Error: {text}"
+    return ToolResult(result.call, plain(result.name), text, result.failed)
+
+
+def _object_text(arguments: str) -> str:
+    """Servers parse the arguments in a history, so one call that they cannot parse would fail every later request."""
+    try:
+        value = msgspec.json.decode(arguments, type=dict)
+    except (ValueError, RecursionError):
+        return "{}"
+    level: list[Any] = [value]
+    for _ in range(MAX_ARGUMENT_DEPTH):
+        inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        if not (level := [item for item in inner if isinstance(item, dict | list)]):
+            return arguments
+    return "{}"
+
+
+def _object_schema(schema: Json) -> Json:
+    """Providers want a plain object at the top of a schema. The tool still checks what it is given."""
+    branches = [branch for key in _COMBINATORS for branch in schema.get(key, ()) if isinstance(branch, dict)]
+    properties = {name: value for one in (*branches, schema) for name, value in one.get("properties", {}).items()}
+    kept = {key: value for key, value in schema.items() if key not in (*_COMBINATORS, "not", "enum")}
+    return {**kept, "type": "object", "properties": properties}
+
+
+def plain(name: str, allowed: re.Pattern[str] = _PLAIN_NAME) -> str:
+    """A tool's name or a call's id in a form that the provider accepts: always the same, and still distinct."""
+    if allowed.fullmatch(name):
+        return name
+    digest = sha256(name.encode(errors="surrogatepass")).hexdigest()
+    return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name[:27])}_{digest[:12]}"
+
+
+def dump(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        # The trip through UTF-16 rejoins a pair that a stream split between two events.
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return encodable(text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")).encode()
+
+
+def openai_usage(usage: Json | None, sent: str, made: str) -> Usage | None:
+    """Reads usage whose input count includes the cached tokens. Servers that do not count send zeros."""
+    if not usage or not usage.get(sent) or usage.get(made) is None:
+        return None
+    details = usage.get(f"{sent}_details") or {}
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
+    written = details.get("cache_write_tokens") or 0
+    # Some servers count reasoning in the total alone, and bill it as output.
+    output = max(usage[made], (usage.get("total_tokens") or 0) - usage[sent])
+    return Usage(max(0, usage[sent] - read - written), output, read, written)

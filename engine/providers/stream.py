@@ -1,0 +1,88 @@
+"""Reads a stream of server-sent events into a reply, whichever transport carries it."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+
+from bosal.engine.providers import faults
+from bosal.engine.providers.codec import Codec, OnDelta, Reported
+from bosal.engine.providers.transport import EventSource, httpx
+from bosal.engine.records.base import encodable
+from bosal.engine.records.messages import ProviderError, Reply
+
+MAX_REPLY_BYTES = 128 * 1024 * 1024  # a server that wraps each token in 300 bytes can send 400,000 tokens
+_DRAIN_SECONDS = 0.25
+_WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+async def read_reply(codec: Codec, body: bytes, chunks: AsyncIterator[bytes], on_delta: OnDelta) -> Reply:
+    endpoint = codec.endpoint
+    start = bytearray()  # to explain an answer that turns out to be no event stream
+    deltas: list[tuple[str, bool]] = []  # passed on outside the `try`, so the caller's errors stay its own
+    decoder = codec.decoder(body, lambda text, reasoning: deltas.append((text, reasoning)))
+    data = ""
+
+    async def bounded() -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in chunks:
+            if size < faults.MAX_ERROR_BYTES:
+                start.extend(chunk)
+            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                message = f"The reply from {endpoint.provider} passed {MAX_REPLY_BYTES >> 20} MiB. Check the server."
+                raise ProviderError("rejected", message, maybe_billed=True)
+            yield chunk
+
+    def show() -> None:
+        for text, reasoning in deltas:
+            if text and isinstance(text, str):
+                on_delta(encodable(text), reasoning)
+        deltas.clear()
+
+    def garbled() -> ProviderError:
+        message = f"{endpoint.provider} sent what the `{endpoint.protocol}` protocol does not allow"
+        advice = "If it recurs, check `protocol` and the server's version."
+        return ProviderError("transient", f"{message}: {faults.quoted(endpoint, data)}. {advice}", maybe_billed=True)
+
+    source = EventSource(httpx.Response(200, headers={"content-type": "text/event-stream"}, content=bounded()))
+    async with aclosing(source.aiter_sse()) as events:
+        async for event in events:
+            if not event.data:
+                continue
+            data = event.data
+            try:
+                if data != "[DONE]":
+                    decoder.feed(json.loads(data))
+            except Reported as error:
+                raise faults.reported(endpoint, error.args[0], maybe_billed=True) from None
+            except _WRONG_SHAPE:
+                raise garbled() from None
+            show()
+            if decoder.closed or data == "[DONE]":
+                # Only a connection that was read to its end can be used again. The reply is whole, come what may.
+                with suppress(Exception):
+                    async with asyncio.timeout(_DRAIN_SECONDS):
+                        async for _ in events:
+                            pass
+                break
+    if not data:
+        raise _no_events(codec, start.decode(errors="replace").strip())
+    try:
+        reply = (decoded := decoder.reply()) and codec.finish(decoded)
+    except _WRONG_SHAPE:
+        raise garbled() from None
+    if reply is None:
+        raise faults.cut_short(endpoint)
+    show()
+    return reply
+
+
+def _no_events(codec: Codec, text: str) -> ProviderError:
+    endpoint = codec.endpoint
+    if not text or text.startswith((":", "event", "data")):
+        return faults.cut_short(endpoint)
+    with suppress(*_WRONG_SHAPE):
+        if json.loads(text)["error"]:
+            return faults.reported(endpoint, json.loads(text), maybe_billed=False)
+    message = f"{endpoint.provider} answered with something other than a stream: {faults.quoted(endpoint, text)}."
+    return ProviderError("rejected", f"{message} {faults.BASE_URL_ADVICE}", maybe_billed=text.startswith("{"))

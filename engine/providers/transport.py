@@ -1,0 +1,124 @@
+"""Carries a request over HTTP, where a URL and a key are enough."""
+
+import os
+import ssl
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.request import getproxies, proxy_bypass
+
+from bosal.engine import __version__
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.providers import faults
+from bosal.engine.records.messages import ProviderError
+
+# Where rich and click are installed, httpx loads them for a command line of its own, at several times its own cost.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+import httpx as httpx  # noqa: E402
+from httpx_sse import EventSource as EventSource  # noqa: E402
+
+CONNECT_SECONDS = 20
+
+
+def _trust(https: bool) -> ssl.SSLContext:
+    if not https:
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # httpx wants one; this one loads nothing and trusts nobody
+    folder = ssl.get_default_verify_paths().capath
+    chosen = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    # From a folder of hashed names OpenSSL reads only the root that it needs; a bundle is parsed whole.
+    if not chosen and folder and sum(name.endswith(".0") for name in os.listdir(folder)) > 50:
+        return ssl.create_default_context(capath=folder)
+    return httpx.create_ssl_context()
+
+
+def _proxy(url: httpx.URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class _Progress:
+    """How far a request got, from httpcore's trace events."""
+
+    reused, connected, sent = True, True, False
+
+    async def note(self, event: str, info: object) -> None:
+        if event.endswith(("connect_tcp.started", "start_tls.started")):
+            self.reused = self.connected = self.sent = False
+        elif event.endswith("send_request_headers.started"):
+            self.connected = True
+        elif event.endswith("send_request_body.complete"):
+            self.sent = True
+
+
+class Direct:
+    def __init__(self, endpoint: Endpoint, path: str, headers: dict[str, str]) -> None:
+        self._endpoint = endpoint
+        try:
+            url = httpx.URL(endpoint.base_url)
+            self._url = url.copy_with(path=url.path.rstrip("/") + path)
+            if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65_535:
+                raise httpx.InvalidURL("it must be like https://host/path")
+        except httpx.InvalidURL as error:
+            message = f"The `base_url` of {endpoint.provider} is not usable: {faults.quoted(endpoint, str(error))}."
+            raise ProviderError("rejected", message) from None
+        try:
+            trust = _trust(url.scheme == "https")
+        except OSError as error:
+            message = f"Could not load the trusted certificates: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
+            raise ProviderError("rejected", message) from None
+        try:
+            proxy = _proxy(url)
+            limits = httpx.Limits(max_keepalive_connections=8, keepalive_expiry=50)
+            transport = httpx.AsyncHTTPTransport(verify=trust, proxy=proxy, limits=limits)
+        except (ValueError, ImportError, httpx.InvalidURL):
+            message = "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not usable. Write it as http://host:port."
+            raise ProviderError("rejected", message) from None
+        self._via = " through the proxy" if proxy else ""
+        self._http = httpx.AsyncClient(
+            transport=transport,
+            timeout=httpx.Timeout(endpoint.stall_timeout, connect=CONNECT_SECONDS),
+            headers={
+                "user-agent": f"bosal/{__version__}",
+                "content-type": "application/json",
+                "accept-encoding": "identity",  # compression delays deltas, and hides a body's size
+                **headers,
+            },
+        )
+
+    @asynccontextmanager
+    async def post(self, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
+        """Yields the bytes of an answer with status 200."""
+        progress = _Progress()
+        request = self._http.build_request("POST", self._url, content=body, extensions={"trace": progress.note})
+        try:
+            response = await self._http.send(request, stream=True)
+        except (httpx.RequestError, OSError) as error:
+            raise self._unanswered(error, progress) from None
+        try:
+            chunks = response.aiter_bytes()
+            if response.status_code != 200:
+                raise await faults.refused(self._endpoint, response.status_code, response.headers, chunks)
+            yield chunks
+        except httpx.TimeoutException:
+            raise faults.stalled(self._endpoint) from None
+        except (httpx.RequestError, ssl.SSLError):
+            raise faults.cut_short(self._endpoint) from None
+        finally:
+            await response.aclose()
+
+    def _unanswered(self, error: Exception, progress: _Progress) -> ProviderError:
+        if not progress.connected or isinstance(error, httpx.ProxyError):
+            return faults.unreachable(self._endpoint, error, self._via)
+        if isinstance(error, httpx.TimeoutException):
+            return faults.stalled(self._endpoint)
+        message = f"{self._endpoint.provider} closed the connection without answering. If it recurs, check `base_url`."
+        return ProviderError(
+            "transient", message, retry_after=0 if progress.reused else None, maybe_billed=progress.sent
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
