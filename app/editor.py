@@ -1,0 +1,35 @@
+"""Editing a text in the user's own editor."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from bosal.engine.records.base import BosalError
+
+_NOT_RUN = (126, 127)  # the shell's statuses for a program that it cannot start
+
+
+def edit(text: str) -> str:
+    """Blocks until the editor, which takes over the terminal, has ended. On `BosalError` keep the old text."""
+    editor = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    editor = editor or next(filter(shutil.which, ["editor", "nano", "vi"]), "")
+    remedy = "Set VISUAL or EDITOR to a command such as 'nano' or 'code --wait'."
+    if not editor:
+        raise BosalError(f"No editor was found. {remedy}")
+    try:
+        # A private folder also covers the editor's swap and backup files.
+        with tempfile.TemporaryDirectory(prefix="bosal-") as folder:
+            path = Path(folder, "message.md")
+            path.touch(0o600)
+            path.write_text(text + "\n" if text else "", "utf-8", "replace")
+            # The variable is a shell command by convention, and system() leaves Ctrl+C to the editor alone.
+            status = os.waitstatus_to_exitcode(os.system(f"{editor} {shlex.quote(str(path))}"))
+            if status in _NOT_RUN:
+                raise BosalError(f"The editor '{editor}' could not be started. {remedy}")
+            if status:
+                raise BosalError(f"The editor '{editor}' ended with status {status}, so the text is unchanged.")
+            return path.read_text("utf-8-sig", "replace").removesuffix("\n")
+    except OSError as error:
+        raise BosalError(f"The editor's file failed: {error}. The text is unchanged; check TMPDIR.") from error
