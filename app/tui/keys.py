@@ -1,0 +1,94 @@
+"""From the terminal's bytes to Textual's events."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+from textual import events
+from textual._xterm_parser import BRACKETED_PASTE_END, BRACKETED_PASTE_START, XTermParser
+from textual.message import Message
+
+ESC = "\x1b"
+_SEQUENCE = r"\x1b\[\[[A-E]|\x1b\[[0-?]*[ -/]*[@-~]|\x1bO[ -~]"
+_TOKEN = re.compile(rf"{_SEQUENCE}|\x1b[^\x1b]?|[^\x1b]+")
+_UNFINISHED = re.compile(r"\x1b(?:\[\[|\[[0-?]{0,99}[ -/]?|O)?\Z")
+_XTERM_MODIFIED_KEY = re.compile(r"\x1b\[27;(\d+);(\d+)~")
+_LONGEST_KNOWN = 32
+
+
+class KeyReader:
+    """Cuts input into whole sequences for Textual's parser.
+
+    Left to itself, that parser drops Alt from Alt+Enter, types out the sequences that it does not know or that
+    arrive in two parts, and reads a paste one character at a time.
+    """
+
+    def __init__(self) -> None:
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._parser = XTermParser()
+        self._pending = ""
+        self._paste: list[str] | None = None
+
+    @property
+    def patience(self) -> float | None:
+        """Seconds of silence after which to call `give_up`. None when nothing is unfinished."""
+        if self._paste is not None:
+            return 5
+        if not self._pending:
+            return None
+        return 0.03 if self._pending == ESC else 0.5
+
+    def feed(self, data: bytes) -> Iterator[Message]:
+        text, at = self._pending + self._decode(data), 0
+        while at < len(text):
+            if self._paste is not None:
+                end = text.find(BRACKETED_PASTE_END, at)
+                stop = end if end >= 0 else max(at, len(text) - len(BRACKETED_PASTE_END))
+                self._paste.append(text[at:stop])
+                at = stop
+                if end < 0:
+                    break
+                at += len(BRACKETED_PASTE_END)
+                yield from self._end_paste()
+            elif _UNFINISHED.match(text, at):
+                break
+            elif token := _TOKEN.match(text, at):
+                at = token.end()
+                yield from self._events(token[0])
+        self._pending = text[at:]
+
+    def give_up(self) -> Iterator[Message]:
+        pending, self._pending = self._pending, ""
+        if self._paste is not None:
+            self._paste.append(pending)
+            yield from self._end_paste()
+        else:
+            yield from self._events(pending)
+
+    def _end_paste(self) -> Iterator[Message]:
+        text, self._paste = "".join(self._paste or ()), None
+        yield events.AppFocus()  # a file dropped on a window in the background would find no widget focused
+        yield events.Paste(text)
+
+    def _events(self, token: str) -> Iterator[Message]:
+        if token == BRACKETED_PASTE_START:
+            self._paste = []
+        elif token == ESC:
+            yield events.Key("escape", ESC)
+        elif not token.startswith(ESC):
+            yield from self._parser.feed(token)
+        elif len(token) == 2 and token[1].isascii():
+            for key in self._parser.feed(token[1]):
+                if isinstance(key, events.Key):
+                    yield events.Key(f"alt+{key.key}", None)
+        elif len(token) == 2:
+            yield from self._events(ESC)
+            yield from self._events(token[1])
+        elif len(token) <= _LONGEST_KNOWN:
+            yield from self._parse(_XTERM_MODIFIED_KEY.sub("\x1b[\\2;\\1u", token))
+
+    def _parse(self, sequence: str) -> Iterator[Message]:
+        yield from self._parser.feed(sequence)
+        if self._parser._timeout_time is not None:  # it is waiting for more, so it does not know this one
+            self._parser._timeout_time = 0
+            list(self._parser.tick())

@@ -1,0 +1,66 @@
+"""A small app around the prompt, for a real terminal. It shows what is sent."""
+
+import sys
+from pathlib import Path
+
+from bosal.app.tui.typeahead import hold_keys
+
+
+def main():
+    from importlib.resources import files
+
+    from textual.binding import Binding
+    from textual.widgets import Static
+
+    from bosal.app.tui.terminal import TerminalApp
+    from bosal.widgets.prompt import Prompt
+
+    class Host(TerminalApp):
+        CSS = files("bosal.styles").joinpath("prompt.tcss").read_text() + "#log { height: 1fr; }"
+        BINDINGS = (
+            ("escape", "say('escape')"),
+            ("ctrl+d", "quit"),
+            ("ctrl+z", "suspend_process"),
+            ("f2", "crash"),
+            ("f4", "tell"),
+            Binding("ctrl+c", "clear", priority=True),
+        )
+        said = ""
+
+        def compose(self):
+            yield Static(id="log", markup=False)
+            yield Prompt(placeholder="Ask anything")
+
+        def action_say(self, line):
+            self.said += line + "\n"
+            self.query_one("#log").update(self.said)
+
+        def action_clear(self):
+            self.query_one(Prompt).text = ""
+
+        def action_crash(self):
+            secret = "-".join(["hunter", "2"])
+            raise RuntimeError(f"crashed with {len(secret)}")
+
+        def action_tell(self):
+            self.ring("done\x07\x1b]0;title\nnow")
+            self.copy_to_clipboard("copied 中文")
+
+        def on_prompt_submitted(self, message):
+            Path("sent.txt").write_text(message.text)
+            self.action_say(f"{'queued' if message.queued else 'sent'} {message.text[:40]!r}")
+
+        def on_prompt_editor_wanted(self):
+            prompt = self.query_one(Prompt)
+            prompt.text = self.edit_text(prompt.text)
+
+    app = Host()
+    app.run()
+    return app.return_code
+
+
+if __name__ == "__main__":
+    with hold_keys():
+        if sys.argv[1:]:  # a pipe that holds the start back
+            Path(sys.argv[1]).read_text()
+        sys.exit(main())

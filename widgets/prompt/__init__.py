@@ -1,0 +1,6 @@
+"""Where the user writes."""
+
+from bosal.widgets.prompt.completion import SlashCommand
+from bosal.widgets.prompt.prompt import Prompt
+
+__all__ = ["Prompt", "SlashCommand"]
