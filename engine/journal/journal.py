@@ -99,15 +99,21 @@ class Journal:
         return fold
 
     async def select(
-        self, *kinds: type[Fact], only: Literal["first", "last"] | None = None, since: float = 0
+        self,
+        *kinds: type[Fact],
+        only: Literal["first", "last"] | None = None,
+        since: float = 0,
+        having: tuple[str, str] | None = None,
     ) -> list[Row]:
-        """Rows of these kinds from all conversations, in order; or `only` one of them a conversation."""
+        """Rows of these kinds from all conversations, in order; `only` one a conversation; `having` a field's value."""
         where = f"kind IN ({', '.join('?' * len(kinds))})"
         if only:
             edge = "min" if only == "first" else "max"
             where = f"seq IN (SELECT {edge}(seq) FROM facts WHERE {where} GROUP BY conversation)"
+        if having:
+            where += " AND json_extract(body, '$.' || ?) = ?"
         found = await self.database.query(
-            f"{_SELECT} WHERE {where} AND at >= ? ORDER BY seq", (*map(kind_of, kinds), since)
+            f"{_SELECT} WHERE {where} AND at >= ? ORDER BY seq", (*map(kind_of, kinds), *(having or ()), since)
         )
         return [self._decode(columns) for columns in found]
 

@@ -2,11 +2,14 @@
 
 import os
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -30,3 +33,19 @@ def new_id(prefix: str = "") -> str:
 def encodable(text: str) -> str:
     """Replaces lone surrogates, which neither a request, SQLite nor a terminal can take."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def map_text(value: T, change: Callable[[str], str]) -> T:
+    """Applies `change` to every text within a record, a JSON value or a text."""
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, str):
+            return change(item)
+        if isinstance(item, Struct):
+            return type(item)(*map(walk, astuple(item)))
+        if isinstance(item, dict):
+            return {walk(key): walk(inner) for key, inner in item.items()}
+        return type(item)(map(walk, item)) if isinstance(item, list | tuple) else item
+
+    changed: T = walk(value)
+    return changed

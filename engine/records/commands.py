@@ -10,7 +10,8 @@ class Say(Record, frozen=True):
 
     text: str
     delivery: Delivery = "inject"
-    schema: Json | None = None
+    schema: Json | None = None  # the JSON Schema that the answer must meet
+    data: str = ""  # goes to the model with the text, but attaches nothing
 
 
 class Withdraw(Record, frozen=True):

@@ -23,6 +23,11 @@ class Question(Record, frozen=True, tag="question"):
     question: str
     choices: tuple[str, ...] = ()
 
+    def answer_for(self, typed: str) -> str:
+        """A choice's number stands for the choice, unless a choice reads just like what was typed."""
+        numbered = {str(number): choice for number, choice in enumerate(self.choices, 1)}
+        return typed if typed.strip() in self.choices else numbered.get(typed.strip(), typed)
+
 
 class Plan(Record, frozen=True, tag="plan"):
     markdown: str

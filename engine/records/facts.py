@@ -75,7 +75,7 @@ class Said(Fact, frozen=True):
     id: str
     text: str
     delivery: Delivery = "inject"
-    attached: str = ""  # the files that it names, as the model gets them
+    data: str = ""  # piped in beside the message
     schema: Json | None = None  # the JSON Schema that the answer must meet
     call: ToolCall | None = None  # set if it is no message, but a call that the user wants run
 
@@ -93,7 +93,8 @@ class Delivered(Fact, frozen=True):
     """A waiting message enters the model's history."""
 
     message: str
-    context: str = ""  # what varies by turn travels with the message: the date, the mode
+    context: str = ""  # what varies by turn travels with the message, such as the date
+    attached: str = ""  # the files that the message names, as the model gets them
 
 
 class Noted(Fact, frozen=True):

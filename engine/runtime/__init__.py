@@ -1,0 +1,1 @@
+"""Wires the engine together. Front ends start at `engine.Engine`."""

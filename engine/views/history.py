@@ -50,7 +50,8 @@ class History(Fold):
     def _delivered(self, fact: Delivered, row: Row) -> None:
         said = self._said.pop(fact.message)
         context = fact.context and from_bosal(fact.context)
-        self._add(UserMessage("\n\n".join(filter(None, (context, said.attached, said.text)))))
+        data = said.data and f"<stdin>\n{said.data}\n</stdin>"
+        self._add(UserMessage("\n\n".join(filter(None, (context, fact.attached, data, said.text)))))
 
     @on(Noted)
     def _noted(self, fact: Noted, row: Row) -> None:

@@ -1,0 +1,138 @@
+"""The `bosal` command: reads the command line and hands over to a front end or a subcommand."""
+
+import argparse
+import gc
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from bosal.app.commands import COMMANDS
+from bosal.app.console import EXIT_STATUS, FORMATS, add_output_options, fail, from_variable, warn
+from bosal.app.options import add_options, options_of, variable_for
+from bosal.engine import __version__
+from bosal.engine.config import load
+from bosal.engine.records.base import BosalError, UsageError
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def main() -> NoReturn:
+    # Start-up makes many objects and next to no garbage. `launch.run` turns the collector on again.
+    gc.disable()
+    words = sys.argv[1:]
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+    except BosalError as error:
+        status = fail(error, _output_format(words))
+    except KeyboardInterrupt:
+        status = EXIT_STATUS["cancelled"]
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    gc.freeze()  # spares the interpreter a last sweep over every module
+    sys.exit(status)
+
+
+def _dispatch(words: list[str]) -> int:
+    parser = _parser()
+    if (at := _command_at(parser, words)) is not None:
+        return _subcommand(words[at], words[:at] + words[at + 1 :])
+    arguments = parser.parse_intermixed_args(words)
+    if arguments.output_format not in FORMATS:
+        parser.error(f"{variable_for('output_format')} must be one of {', '.join(FORMATS)}")
+    if arguments.resume and not arguments.prompt and " " in arguments.resume:
+        arguments.prompt, arguments.resume = [arguments.resume], "latest"  # bosal -r "go on"
+    if arguments.continue_ and not arguments.resume:
+        arguments.resume = "latest"
+    scripted = arguments.no_tui or arguments.json_schema or arguments.output_format != "text"
+    if arguments.repl and scripted:
+        parser.error("--repl is a conversation, and does not go with -p, --output-format or --json-schema")
+    on_terminal = os.isatty(0) and os.isatty(1)
+    front_end = "repl" if arguments.repl else "headless" if scripted or not on_terminal else "tui"
+    status: int = importlib.import_module(f"bosal.app.{front_end}.launch").launch(arguments)
+    return status
+
+
+def _parser() -> Parser:
+    listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
+    parser = Parser(
+        prog="bosal",
+        usage="bosal [options] [PROMPT]\n       bosal COMMAND [options]",
+        description="A coding agent for the terminal.",
+        epilog=f"commands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help="the task; headless, - or none reads it from stdin")
+    add("-p", "--no-tui", action="store_true", help="run one task: the answer on stdout, progress on stderr")
+    add("--repl", action="store_true", help="converse in plain lines")
+    add("-c", "--continue", dest="continue_", action="store_true", help="go on with the latest conversation")
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a stored conversation")
+    add_output_options(parser)
+    add(
+        "--json-schema",
+        metavar="FILE",
+        default=from_variable("json_schema"),
+        help="the shape that the answer must have",
+    )
+    add("--version", action="version", version=f"bosal {__version__}")
+    add_options(parser)
+    return parser
+
+
+def _command_at(parser: Parser, words: list[str]) -> int | None:
+    """Where the subcommand stands, if the first word that is neither an option nor its value is one."""
+    if not COMMANDS.keys() & set(words) or {"-p", "--"} & set(words):
+        return None
+    for at, word in enumerate(words):
+        if word in COMMANDS:
+            try:
+                before, _ = parser.parse_known_args(words[: at + 1])
+            except UsageError:
+                continue  # the word is an option's value
+            if before.prompt:
+                return at if before.prompt == [word] and not before.no_tui else None
+    return None
+
+
+def _subcommand(name: str, words: list[str]) -> int:
+    from bosal.app.launch import run
+
+    module = importlib.import_module(f"bosal.app.commands.{name}")
+    settings = Parser(prog=f"bosal {name}", add_help=False, allow_abbrev=False)
+    add_options(settings)
+    options, rest = settings.parse_known_args(words)
+    parser = Parser(
+        prog=f"bosal {name}",
+        description=COMMANDS[name],
+        epilog="The configuration options of `bosal --help`, such as --cwd, work here too.",
+        allow_abbrev=False,
+    )
+    module.configure(parser)
+    arguments = parser.parse_args(rest, options)
+    try:
+        config = load(options_of(options))
+    except UsageError as error:
+        if not hasattr(module, "run_without_config"):
+            raise
+        return run(module.run_without_config(arguments, error))
+    if name not in ("doctor", "trust"):  # they say it themselves, at length
+        warn(*config.warnings)
+    return run(module.run(arguments, config))
+
+
+def _output_format(words: list[str]) -> str:
+    """Even a command line that does not parse gets its error in the format that it asks for."""
+    parser = Parser(add_help=False, allow_abbrev=False)
+    add_output_options(parser)
+    try:
+        return str(parser.parse_known_args(words)[0].output_format)
+    except UsageError:
+        return "text"

@@ -1,0 +1,57 @@
+"""A headless run's task, from the command line and stdin."""
+
+import os
+import select
+import sys
+
+import msgspec
+
+from bosal.app.console import warn
+from bosal.engine.records.base import Json, UsageError
+
+PIPE_WAIT = 3  # seconds
+MAX_INPUT = 16_000_000  # bytes
+
+
+def read_task(words: list[str], required: bool) -> tuple[str, str]:
+    """The prompt, and the data that was piped in beside it."""
+    prompt = " ".join(word for word in words if word != "-").strip()
+    piped = ""
+    if "-" in words:
+        piped = _stdin()
+    elif sys.stdin and not os.isatty(0):
+        if (required and not prompt) or select.select([0], [], [], PIPE_WAIT)[0]:
+            piped = _stdin()
+        else:
+            warn(
+                f"No input came in {PIPE_WAIT} seconds, so Bosal goes on without. To wait, put - after the prompt."
+            )
+    if required and not (prompt or piped):
+        raise UsageError('There is no task. Give one, as in: bosal -p "Fix the failing test", or pipe it in.')
+    return (prompt, piped) if prompt else (piped, "")
+
+
+def read_schema(path: str) -> Json:
+    try:
+        with open(path, "rb") as file:
+            return msgspec.json.decode(_text(file.read(MAX_INPUT + 1), path), type=Json)
+    except OSError as error:
+        raise UsageError(f"Cannot read the schema {path}: {error.strerror}. --json-schema takes a file.") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is no JSON Schema: {error}. It must hold one JSON object.") from error
+
+
+def _stdin() -> str:
+    try:
+        return _text(sys.stdin.buffer.read(MAX_INPUT + 1), "The input").strip("\n") if sys.stdin else ""
+    except OSError:
+        return ""  # open for writing only, as under nohup
+
+
+def _text(data: bytes, name: str) -> str:
+    if len(data) > MAX_INPUT:
+        raise UsageError(f"{name} is over {MAX_INPUT // 1_000_000} MB. Save it to a file, and name that in the prompt.")
+    if b"\0" in data:
+        raise UsageError(f"{name} is not UTF-8 text: it is binary, or UTF-16. Convert it to UTF-8.")
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return text if text.strip() else ""

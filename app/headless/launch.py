@@ -1,0 +1,30 @@
+"""`bosal -p`."""
+
+import signal
+import sys
+from argparse import Namespace
+
+from bosal.app.console import warn
+from bosal.app.headless.inputs import read_schema, read_task
+from bosal.app.headless.turn import run_turn
+from bosal.app.launch import conversation_for, run
+from bosal.app.options import options_of
+from bosal.engine.config import Config, load
+from bosal.engine.records.commands import Continue, Say
+from bosal.engine.runtime.engine import open_engine
+
+
+def launch(arguments: Namespace) -> int:
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    config = load(options_of(arguments))
+    warn(*config.warnings)
+    if arguments.resume is None:
+        config.endpoint()  # says that nothing is configured before it waits for stdin
+    schema = read_schema(arguments.json_schema) if arguments.json_schema else None
+    text, data = read_task(arguments.prompt, required=arguments.resume is None)
+    return run(_run(config, arguments, Say(text, "append", schema, data) if text else Continue()))
+
+
+async def _run(config: Config, arguments: Namespace, command: Say | Continue) -> int:
+    async with open_engine(config) as engine:
+        return await run_turn(await conversation_for(engine, arguments), command, arguments.output_format)

@@ -1,0 +1,97 @@
+"""Drives a conversation until it rests, and reports on it."""
+
+import asyncio
+import contextlib
+import signal
+import sys
+
+import msgspec
+
+from bosal.app.console import EXIT_STATUS, say, say_json, warn
+from bosal.app.headless.progress import Progress, waiting_lines
+from bosal.engine.records.base import BosalError, UsageError
+from bosal.engine.records.commands import Command, Continue, Say, Withdraw
+from bosal.engine.records.facts import Row, Said
+from bosal.engine.records.live import Event
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.views.approvals import Approvals, Unknowns
+from bosal.engine.views.outcome import Outcome
+from bosal.engine.views.turn import Inbox
+
+_STREAM_PACE = 0.02
+
+
+async def run_turn(conversation: Conversation, command: Command, output_format: str) -> int:
+    """Returns the exit status."""
+    state = conversation.state
+    if isinstance(command, Continue) and conversation.activity == "idle" and not state[Inbox].waiting:
+        raise UsageError('That conversation has no turn to carry on. Give it a task: bosal -c -p "Go on".')
+    for cut in state[Unknowns].by_call.values():
+        warn(f"The outcome of {cut.call.name} {cut.summary} is unknown. To rerun: bosal approvals retry {cut.call.id}")
+    first = len(state.rows)
+    following = asyncio.create_task(_follow(conversation, command, output_format))
+    signals: list[int] = []
+
+    def stop(number: int) -> None:
+        signals.append(number)
+        following.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    with contextlib.suppress(asyncio.CancelledError):
+        await following
+    said = [row.fact.id for row in state.rows[first:] if isinstance(row.fact, Said)]
+    undelivered = [message for message in said if message in state[Inbox].waiting]
+    if conversation.activity != "waiting":  # else it would run at some later start, when nobody expects it
+        for message in undelivered:
+            with contextlib.suppress(BosalError):
+                await conversation.send(Withdraw(message))
+    seen = state.rows[-1].seq if state.rows else 0
+    await conversation.close()
+    result = await conversation.settled()
+    if signals and (undelivered or not state.rows[first:]):
+        result = Outcome("cancelled", conversation.id)
+    if output_format == "stream-json":
+        say_json(*(_event(row) for row in state.rows[first:] if row.seq > seen))
+    _report(conversation, result, output_format, bool(undelivered) and isinstance(command, Say))
+    return 128 + signals[0] if signals and result.status == "cancelled" else EXIT_STATUS[result.status]
+
+
+async def _follow(conversation: Conversation, command: Command, output_format: str) -> None:
+    rows, streaming = conversation.state.rows, output_format == "stream-json"
+    progress = Progress(rows)
+    batches = conversation.watch(rows[-1].seq if rows else 0, _STREAM_PACE if streaming else None)
+    async with contextlib.aclosing(batches):
+        await conversation.send(command)
+        async for events in batches:
+            if streaming:
+                say_json(*map(_event, events))
+            else:
+                warn(*progress.lines(events))
+            if conversation.activity != "working":
+                break
+
+
+def _event(event: Event) -> object:
+    if not isinstance(event, Row):
+        return event
+    return msgspec.to_builtins(event.fact) | {"seq": event.seq, "at": event.at, "session_id": event.conversation}
+
+
+def _report(conversation: Conversation, result: Outcome, output_format: str, queued: bool) -> None:
+    if result.status == "waiting":
+        warn(*waiting_lines(conversation.state[Approvals].pending))
+        if queued:
+            warn("Your message is kept, and follows once this turn has ended.")
+    elif conversation.halted:
+        warn(f"bosal: {conversation.halted}")
+    elif result.status == "cancelled":
+        warn(f"Interrupted. To go on: bosal -r {conversation.id}")
+    if output_format != "text":
+        say_json(result)
+    elif result.answer and sys.stdout.isatty():
+        say(result.answer)
+    elif result.answer:  # a program gets the answer exactly
+        sys.stdout.buffer.write(result.answer.rstrip("\n").encode() + b"\n")
+        sys.stdout.buffer.flush()

@@ -1,0 +1,52 @@
+"""All that one conversation's turns work with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from bosal.engine.config import Config
+from bosal.engine.host.policy import Policy
+from bosal.engine.host.secrets import Secrets
+from bosal.engine.host.shell import Shell
+from bosal.engine.journal.journal import Log
+from bosal.engine.models.model import Model
+from bosal.engine.records.base import encodable, map_text
+from bosal.engine.records.facts import ModeChosen
+from bosal.engine.records.live import Delta, Tail
+from bosal.engine.tools.tool import Context, Tool
+from bosal.engine.views.choices import Choices
+from bosal.engine.views.fold import State
+
+T = TypeVar("T")
+
+
+@dataclass
+class Agent:
+    config: Config
+    log: Log
+    model: Model
+    tools: Mapping[str, Tool[Any]]
+    policy: Policy
+    shell: Shell
+    secrets: Secrets
+    show: Callable[[Delta | Tail], None]
+    max_steps: int | None
+    first_mode: ModeChosen  # holds until the conversation has a mode on record
+
+    @property
+    def state(self) -> State:
+        return self.log.state
+
+    @property
+    def mode(self) -> ModeChosen:
+        return self.state[Choices].mode or self.first_mode
+
+    def context(self, call: str) -> Context:
+        def show(text: str) -> None:
+            self.show(Tail(call, self.storable(text)))
+
+        return Context(call, self.policy, self.state, self.shell, self.log.blobs, self.secrets, show)
+
+    def storable(self, value: T) -> T:
+        """A text or a record with no known secret, and nothing unencodable, anywhere in it."""
+        return map_text(value, lambda text: self.secrets.mask(encodable(text)))

@@ -1,0 +1,101 @@
+"""Turns the user's commands into facts."""
+
+from typing import assert_never
+
+import msgspec
+
+from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.decisions import decide, expire
+from bosal.engine.agent.modes import admit
+from bosal.engine.context.answer_schema import validator
+from bosal.engine.records.base import BosalError, UsageError, encodable, new_id
+from bosal.engine.records.commands import Background, ChooseMode, ChooseModel, Decide, Retry, Run, Say, Withdraw
+from bosal.engine.records.facts import ModeChosen, Said, Withdrawn
+from bosal.engine.records.messages import ToolCall
+from bosal.engine.views.approvals import Unknowns
+from bosal.engine.views.turn import Inbox
+
+MAX_WAITING = 128
+MAX_MESSAGE = 16_000_000  # characters; several times the largest window
+
+
+async def obey(
+    agent: Agent, command: Say | Run | Retry | Withdraw | Decide | Background | ChooseMode | ChooseModel
+) -> None:
+    match command:
+        case Say():
+            await _say(agent, command)
+        case Run(line):
+            await _run(agent, line)
+        case Retry(call):
+            await _retry(agent, call)
+        case Withdraw(message):
+            await agent.log.commit(lambda: _withdrawn(agent, message))
+        case Decide():
+            await expire(agent.log, agent.config.settings.runtime.approval_expiry_hours)
+            await decide(agent.log, agent.storable(command))
+        case Background():
+            if not agent.shell.send_to_background():
+                raise BosalError("No command is running.")
+        case ChooseMode(mode, plan):
+            await admit(agent, mode)
+            await agent.log.append(ModeChosen(mode, plan))
+        case ChooseModel():
+            await _choose_model(agent, command)
+        case _:
+            assert_never(command)
+
+
+async def _say(agent: Agent, say: Say) -> None:
+    if not say.text.strip():
+        raise UsageError("The message is empty. Say what Bosal should do.")
+    if len(say.text) + len(say.data) > MAX_MESSAGE:
+        raise UsageError(f"The message is over {MAX_MESSAGE:,} characters. Put it in a file, and name the file.")
+    if say.schema is not None:
+        validator(say.schema)
+    await _queue(
+        agent, Said(new_id("m_"), agent.storable(say.text), say.delivery, agent.storable(say.data), say.schema)
+    )
+
+
+async def _run(agent: Agent, line: str) -> None:
+    if agent.storable(line) != encodable(line):
+        raise UsageError("That command holds a secret, and commands are recorded. Name its variable instead.")
+    # What users type is their own work, which needs their credentials, unless they have ruled that out.
+    sandbox = agent.config.settings.sandbox
+    outside = sandbox.mode == "best_effort" and sandbox.workspace_write and not sandbox.deny_network
+    arguments = {"command": encodable(line), "unsandboxed": outside}
+    call = ToolCall(new_id("u_"), "shell", msgspec.json.encode(arguments).decode())
+    await _queue(agent, Said(call.id, encodable(line), call=call))
+
+
+async def _retry(agent: Agent, call: str) -> None:
+    cut = agent.state[Unknowns].by_call.get(call)
+    waiting = (said.call for said in agent.state[Inbox].waiting.values())
+    if cut is None or any(other and other.key == cut.call.key for other in waiting):
+        raise UsageError(f"{call} is no call with an unknown outcome, or was retried. See `bosal approvals list`.")
+    again = ToolCall(new_id("u_"), cut.call.name, cut.call.arguments)
+    await _queue(agent, Said(again.id, f"{again.name} {cut.summary}", call=again))
+
+
+async def _queue(agent: Agent, said: Said) -> None:
+    if len(agent.state[Inbox].waiting) >= MAX_WAITING:
+        raise BosalError(f"{MAX_WAITING} messages are waiting already. Let the turn end, or take some back.")
+    await agent.log.append(said)
+
+
+def _withdrawn(agent: Agent, message: str) -> list[Withdrawn]:
+    if message not in agent.state[Inbox].waiting:
+        raise BosalError("The model has that message already.")
+    return [Withdrawn(message)]
+
+
+async def _choose_model(agent: Agent, choice: ChooseModel) -> None:
+    now = agent.model.endpoint
+    stays = choice.provider in (None, now.provider)
+    agent.model.endpoint = agent.config.endpoint(
+        choice.provider or now.provider,
+        choice.model or (now.model if stays else None),
+        choice.effort or (now.effort if stays else None),
+    )
+    await agent.log.append(agent.model.choice)

@@ -1,0 +1,38 @@
+"""The loop: ask for the next step, take it, and again."""
+
+from typing import assert_never
+
+from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.calls import run_calls
+from bosal.engine.agent.delivery import deliver
+from bosal.engine.agent.ending import end_turn
+from bosal.engine.agent.request import call_model
+from bosal.engine.agent.review import review
+from bosal.engine.agent.steps import Append, CallModel, Deliver, End, Rest, Review, Rules, RunCalls, next_step
+
+
+async def drive(agent: Agent) -> None:
+    """Returns when the conversation is idle or waits for the user."""
+    rules = Rules(
+        agent.max_steps,
+        concurrent=frozenset(name for name, tool in agent.tools.items() if tool.effect == "read"),
+        polling=frozenset(name for name, tool in agent.tools.items() if tool.polls),
+    )
+    while True:
+        match step := next_step(agent.state, rules):
+            case CallModel(text_only):
+                await call_model(agent, text_only)
+            case RunCalls(calls):
+                await run_calls(agent, calls)
+            case Deliver(message):
+                await deliver(agent, message)
+            case Append(facts):
+                await agent.log.append(*facts)
+            case Review(answer):
+                await review(agent, answer)
+            case End(status, error, answer):
+                await end_turn(agent, status, error, answer)
+            case Rest():
+                return
+            case _:
+                assert_never(step)

@@ -1,0 +1,143 @@
+"""The turn as a state machine: from a conversation's state to the one thing to do next. Pure."""
+
+from bosal.engine.records.base import Record
+from bosal.engine.records.facts import CallFinished, Fact, Noted, Said, Status
+from bosal.engine.records.messages import Reply, ToolCall
+from bosal.engine.records.text import count
+from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.fold import State
+from bosal.engine.views.progress import Progress
+from bosal.engine.views.turn import Inbox, Turn
+
+MALFORMED_IN_A_ROW = 4  # the first, and three retries
+ACCOUNT_REQUESTS = 2
+
+
+class Rules(Record, frozen=True):
+    max_steps: int | None
+    concurrent: frozenset[str]  # the tools that only read
+    polling: frozenset[str]
+
+
+class Rest(Record, frozen=True):
+    """Nothing to do until the user acts. No task is held meanwhile."""
+
+
+class Deliver(Record, frozen=True):
+    """Starts a turn with this message, or adds it to the running one."""
+
+    message: Said
+
+
+class RunCalls(Record, frozen=True):
+    """Several only if all of them only read."""
+
+    calls: tuple[ToolCall, ...]
+
+
+class CallModel(Record, frozen=True):
+    text_only: bool = False
+
+
+class Append(Record, frozen=True):
+    facts: tuple[Fact, ...]
+
+
+class Review(Record, frozen=True):
+    """The model has answered. The answer ends the turn, or goes back with an objection."""
+
+    answer: str
+
+
+class End(Record, frozen=True):
+    status: Status
+    error: str = ""
+    answer: str = ""
+
+
+Step = Rest | Deliver | RunCalls | CallModel | Append | Review | End
+
+
+def next_step(state: State, rules: Rules) -> Step:
+    turn = state[Turn]
+    if turn.calls:
+        return _open_calls(state, turn, rules)
+    for said in state[Inbox].waiting.values():
+        if said.call:
+            return RunCalls((said.call,))
+        if not turn.active or said.delivery == "inject":
+            return Deliver(said)
+    if not turn.active:
+        return Rest()
+    if "no_progress" in turn.notes:
+        return _account(state, turn, rules)
+    if len(turn.replies) >= MALFORMED_IN_A_ROW and all(map(_problem, turn.replies[: -MALFORMED_IN_A_ROW - 1 : -1])):
+        return End(
+            "failed", f"{MALFORMED_IN_A_ROW} replies in a row were unusable. {_remedy(turn.replies[-1])}"
+        )
+    if turn.answered and (step := _after_answer(turn)):
+        return step
+    if rules.max_steps and len(turn.replies) >= rules.max_steps:
+        steps = count(rules.max_steps, "step")
+        return End("step_limit", f"Stopped at the limit of {steps}. Ask Bosal to go on, or raise --max-steps.")
+    if stuck := state[Progress].stuck(rules.polling):
+        text = f"Stopped: {stuck}, with nothing changed. Call no more tools. Say what is done, what is left, and why."
+        return Append((Noted("no_progress", text, shown=f"No progress: {stuck}."),))
+    return CallModel()
+
+
+def _open_calls(state: State, turn: Turn, rules: Rules) -> Step:
+    calls, reply = list(turn.calls.values()), turn.replies[-1]
+    if reply.stop != "end" or "no_progress" in turn.notes:
+        reason = _problem(reply) or "No tools may be called now. Answer in text."
+        return Append(tuple(CallFinished(call.id, "failed", f"Error: not run. {reason}", "not run") for call in calls))
+    reads = next((at for at, call in enumerate(calls) if call.name not in rules.concurrent), len(calls))
+    waiting = {approval.asked.call for approval in state[Approvals].pending}
+    ready = tuple(call for call in calls[: reads or 1] if call.id not in waiting)
+    return RunCalls(ready) if ready else Rest()
+
+
+def _after_answer(turn: Turn) -> Step | None:
+    reply = turn.replies[-1]
+    if reply.stop == "refusal":
+        return End("failed", "The model refused this request. Reword it, or choose another model.", reply.text)
+    if problem := _problem(reply):
+        return Append((Noted("malformed", problem),))
+    if reply.stop == "pause":
+        return None
+    answer = reply.text
+    for earlier in turn.replies[-2::-1]:  # an answer that the output limit cut comes in pieces
+        if earlier.stop != "length" or earlier.calls:
+            break
+        answer = earlier.text + answer
+    return Review(answer)
+
+
+def _account(state: State, turn: Turn, rules: Rules) -> Step:
+    accounts = turn.replies[turn.replies_at_note["no_progress"] :]
+    answer = accounts[-1].text if accounts else ""
+    spent = len(accounts) >= ACCOUNT_REQUESTS or (rules.max_steps and len(turn.replies) >= rules.max_steps)
+    if spent or (answer and not accounts[-1].calls):
+        return End("no_progress", "Stopped, because the model kept repeating itself. Give it a hint to go on.", answer)
+    return CallModel(text_only=True)
+
+
+def _problem(reply: Reply) -> str:
+    """What makes a reply unusable, in words for the model."""
+    if reply.stop == "length" and reply.calls:
+        return "Your reply was cut at the output limit. Make the call again, smaller: write a big file in parts."
+    if reply.stop == "length":
+        return "Your reply was cut at the output limit. Go on exactly where it stopped, and be brief."
+    if reply.stop == "malformed":
+        return reply.problem or "Your reply was malformed. Send it again."
+    if reply.stop == "end" and not reply.calls and not reply.text:
+        return "Your reply was empty. Call a tool, or give your answer."
+    if any(call.parsed() is None for call in reply.calls):
+        return "The arguments of a call were not a JSON object."
+    return ""
+
+
+def _remedy(reply: Reply) -> str:
+    if reply.stop == "length":
+        return "They were cut at the output limit: raise --max-new-tokens."
+    return "They were empty or malformed: try again, or choose another model."

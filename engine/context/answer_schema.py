@@ -1,0 +1,47 @@
+"""Answers that must be JSON of a given shape."""
+
+import re
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from bosal.engine.records.base import BosalError, Json, UsageError
+from bosal.engine.records.text import one_line
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+_FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*)\n```", re.DOTALL | re.IGNORECASE)
+
+
+class Mismatch(BosalError):
+    pass
+
+
+def validator(schema: Json) -> "Validator":
+    import jsonschema
+    import referencing
+
+    kind = jsonschema.validators.validator_for(schema)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise UsageError(f"The JSON Schema is not valid at {error.json_path}: {error.message}") from error
+    return kind(schema, registry=referencing.Registry())  # an empty registry fetches no remote reference
+
+
+def conforming(answer: str, schema: Json) -> str:
+    """The answer as bare JSON. A code fence around the whole of it is taken off."""
+    from jsonschema.exceptions import best_match
+    from referencing.exceptions import Unresolvable
+
+    text = fenced[1] if (fenced := _FENCED.fullmatch(answer.strip())) else answer.strip()
+    try:
+        error = best_match(validator(schema).iter_errors(msgspec.json.decode(text)))
+    except (msgspec.DecodeError, RecursionError) as failure:
+        raise Mismatch(f"it is not JSON ({failure})") from failure
+    except Unresolvable as failure:
+        raise UsageError(f"The JSON Schema refers to {failure.ref}, which it does not hold. Inline it.") from failure
+    if error:
+        raise Mismatch(f"at {error.json_path}, {one_line(error.message, 400)}")
+    return text

@@ -1,0 +1,53 @@
+"""Finds the AGENTS.md files that apply."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bosal.engine.host.paths import is_sensitive
+from bosal.engine.host.policy import Policy
+from bosal.engine.records.base import BosalError, encodable
+
+NAMES = ("AGENTS.md", "CLAUDE.md")
+MAX_BYTES = 256 * 1024
+
+
+def repository_root(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), None)
+
+
+def standing(policy: Policy, user_folder: Path) -> str:
+    """The user's own instructions, then the project's, from the repository's root down to the workspace."""
+    top = repository_root(policy.root) or policy.root
+    folders = [folder for folder in (*reversed(policy.root.parents), policy.root) if folder.is_relative_to(top)]
+    found = [_read(user_folder, None, policy.root), *(_read(folder, top, policy.root) for folder in folders)]
+    return "\n\n".join(text for _, text in filter(None, found))
+
+
+def nested(policy: Policy, paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
+    """Name and text of the instructions in the folders between the workspace's root and these paths."""
+    below = (folder for path in paths if path != policy.root for folder in (*reversed(path.parents), path))
+    for folder in dict.fromkeys(below):
+        if policy.root in folder.parents and (found := _read(folder, policy.root, policy.root)):
+            yield found
+
+
+def _read(folder: Path, within: Path | None, workspace: Path) -> tuple[str, str] | None:
+    path = next((folder / name for name in NAMES if os.path.isfile(folder / name)), None)
+    if path is None:
+        return None
+    # A cloned repository could link this name to a file of the user's, and so have it sent to the model.
+    if within and (not (real := path.resolve()).is_relative_to(within) or is_sensitive(real)):
+        return None
+    name = encodable(os.path.relpath(path, workspace) if within else str(path))
+    try:
+        with path.open("rb") as file:
+            body = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BosalError(f"Cannot read the instructions in {path}: {error.strerror}. Mend its permissions.") from error
+    if len(body) > MAX_BYTES:
+        raise BosalError(f"{path} is over {MAX_BYTES // 1024} KiB, and goes into every request. Shorten it.")
+    if b"\0" in body:
+        raise BosalError(f"{path} is not UTF-8 text (it may be UTF-16). Save it as UTF-8.")
+    text = body.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
+    return (name, f"Follow these instructions from {name}:\n\n{text}") if text else None

@@ -1,0 +1,84 @@
+"""What waits for the user, across a workspace's conversations."""
+
+import contextlib
+
+from bosal.engine.agent.decisions import decide, expire
+from bosal.engine.agent.ending import cut_off
+from bosal.engine.host.secrets import Secrets
+from bosal.engine.journal.journal import Log
+from bosal.engine.records.base import Json, Record, UsageError, encodable, map_text
+from bosal.engine.records.commands import Decide
+from bosal.engine.records.facts import Asked, CallFinished, CallStarted, TurnEnded
+from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.locks import InUse, lock
+from bosal.engine.views.approvals import Approvals, Stage, Unknowns
+from bosal.engine.views.turn import Turn
+
+
+class Item(Record, frozen=True):
+    id: str
+    session_id: str
+    status: Stage
+    call: str
+    tool: str
+    arguments: Json
+    summary: str
+    at: float
+    asked: Asked | None = None
+
+    def public(self) -> Json:
+        fields = ("id", "session_id", "status", "tool", "arguments", "summary", "at")
+        return {name: getattr(self, name) for name in fields} | {"reason": self.asked.reason if self.asked else None}
+
+
+class Waiting:
+    def __init__(self, engine: Engine) -> None:
+        self._config = engine.config
+        self._journal = engine.journal
+
+    async def list(self) -> list[Item]:
+        """Requests that no call has claimed yet, and calls whose outcome is unknown. Oldest first."""
+        journal = self._journal
+        last = await journal.select(Asked, CallStarted, TurnEnded, only="last")
+        unfinished = [row.conversation for row in last if not isinstance(row.fact, TurnEnded)]
+        cut = [row.conversation for row in await journal.select(CallFinished, having=("outcome", "unknown"))]
+        items = [item for name in dict.fromkeys(unfinished + cut) for item in _items(await self._current(name))]
+        return sorted(items, key=lambda item: item.at)
+
+    async def find(self, name: str) -> Item:
+        """By the id of a request or of a call."""
+        found = [item for item in await self.list() if name in (item.id, item.call)]
+        if not found:
+            for row in await self._journal.select(Asked, having=("id", name)):
+                stage = (await self._journal.log(row.conversation)).state[Approvals].by_id[name].stage
+                raise UsageError(f"{name} no longer waits: it is {stage}.")
+            raise UsageError(f"Nothing in this workspace waits under the id {name}. See `bosal approvals list`.")
+        if len(found) > 1:
+            raise UsageError(f"{name} names calls in several conversations. Resume the one that you mean.")
+        return found[0]
+
+    async def decide(self, item: Item, decision: Decide) -> None:
+        mask = Secrets(self._config.secrets()).mask
+        await decide(await self._journal.log(item.session_id), map_text(decision, lambda text: mask(encodable(text))))
+
+    async def _current(self, conversation: str) -> Log:
+        """Its log, with an outcome for every call that a dead process left running."""
+        log = await self._journal.log(conversation)
+        if log.state[Turn].running:
+            with contextlib.suppress(InUse), lock(self._config.data, conversation):
+                await log.commit(lambda: [*cut_off(log.state, crashed=True)])
+        await expire(log, self._config.settings.runtime.approval_expiry_hours)
+        return log
+
+
+def _items(log: Log) -> list[Item]:
+    approvals = log.state[Approvals]
+    items = [
+        Item(asked.id, log.id, one.stage, asked.call, asked.tool, asked.arguments, asked.summary, one.at, asked)
+        for one in approvals.open.values()
+        if (asked := one.asked) and one.stage != "expired"
+    ]
+    for call, cut in log.state[Unknowns].by_call.items():
+        name = approvals.by_call[call].asked.id if call in approvals.by_call else call
+        items.append(Item(name, log.id, "unknown", call, cut.call.name, cut.call.parsed() or {}, cut.summary, cut.at))
+    return items

@@ -1,0 +1,183 @@
+"""A conversation that this process drives: commands go in by `send`, events come out of `watch`."""
+
+import asyncio
+import contextlib
+import traceback
+from collections.abc import AsyncGenerator, Callable
+from typing import Literal
+
+from bosal.engine.agent import commands
+from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.decisions import expire
+from bosal.engine.agent.ending import end_turn, interrupt, recover
+from bosal.engine.agent.loop import drive
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.journal.database import JournalError
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.commands import Command, Continue, Decide, Interrupt, Retry, Run, Say
+from bosal.engine.records.facts import Decided, ModeChosen, Row
+from bosal.engine.records.live import Event
+from bosal.engine.runtime.bus import Bus, Cursor
+from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.fold import State
+from bosal.engine.views.outcome import Outcome, outcome
+from bosal.engine.views.turn import Turn
+from bosal.engine.waiting import uninterrupted
+
+DECISION_POLL = 0.25  # seconds between looks for another terminal's decision, only while one is awaited
+
+
+class Conversation:
+    def __init__(self, agent: Agent, bus: Bus, release: Callable[[], None]) -> None:
+        self.id = agent.log.id
+        self.agent = agent  # for the engine's own use
+        self.halted = ""  # why the loop stopped, if that could not be recorded
+        self._bus = bus
+        self._release = release
+        self._commands = asyncio.Lock()
+        self._driver: asyncio.Task[None] | None = None
+        self._stopping = False
+        self._closed = False
+        agent.log.listeners += (bus.committed, self._heard)
+
+    @property
+    def state(self) -> State:
+        return self.agent.state
+
+    @property
+    def mode(self) -> ModeChosen:
+        return self.agent.mode
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.agent.model.endpoint
+
+    @property
+    def activity(self) -> Literal["idle", "working", "waiting"]:
+        if self._driver or self._stopping:
+            return "working"
+        return "waiting" if self.state[Approvals].open else "idle"
+
+    async def send(self, command: Command) -> None:
+        """Returns once the command is on record. Raises BosalError if it is refused."""
+        async with self._commands:
+            if self._closed:
+                raise BosalError("This conversation is closed. Resume it first.")
+            if isinstance(command, Interrupt):
+                await uninterrupted(self._stop())
+            elif not isinstance(command, Continue):
+                await commands.obey(self.agent, command)
+            if isinstance(command, Say | Run | Retry | Decide | Continue | Interrupt):
+                self._go()
+
+    async def watch(self, after: int = 0, pace: float | None = 0) -> AsyncGenerator[list[Event], None]:
+        """Yields what is new, first the rows after `after`, until the conversation is closed.
+
+        Facts come at once, and a change of `activity` comes as an empty list. Streamed text is gathered for `pace`
+        seconds, or left out if that is None.
+        """
+        cursor = Cursor(self._bus, after, pace)
+        self._bus.cursors.add(cursor)
+        try:
+            while True:
+                last = self._closed and not self._stopping
+                yield cursor.take()
+                if last:
+                    return
+                while not cursor.woken.is_set():
+                    await self._until_woken(cursor)
+        finally:
+            self._bus.cursors.discard(cursor)
+
+    async def settled(self) -> Outcome:
+        """Waits until the turn has ended or needs the user."""
+        async with contextlib.aclosing(self.watch(pace=None)) as batches:
+            async for _ in batches:
+                if self.activity != "working":
+                    break
+        result = outcome(self.state)
+        if self.halted:
+            result = Outcome("failed", self.id, error=self.halted)
+        return result
+
+    async def close(self) -> None:
+        """Ends a running turn and all its processes. A turn that waits for the user goes on waiting."""
+        await uninterrupted(self._close())
+
+    async def _close(self) -> None:
+        async with self._commands:
+            if self._closed:
+                return
+            self._closed = True
+            try:
+                if self._driver:
+                    await self._stop()
+            finally:
+                await self.agent.shell.close()
+                await self.agent.model.close()
+                self._release()
+                self._bus.wake()
+
+    async def _until_woken(self, cursor: Cursor) -> None:
+        try:
+            async with asyncio.timeout(DECISION_POLL if self.activity == "waiting" and not self._closed else None):
+                await cursor.woken.wait()
+        except TimeoutError:
+            await self.agent.log.journal.catch_up()
+
+    def _heard(self, row: Row) -> None:
+        if isinstance(row.fact, Decided) and self._bus.cursors:
+            self._go()
+
+    def _go(self) -> None:
+        if not (self._driver or self._stopping or self._closed):
+            self._driver = asyncio.create_task(self._drive())
+            self._bus.wake()
+
+    async def _drive(self) -> None:
+        try:
+            if self.halted:
+                await recover(self.agent)
+                self.halted = ""
+            await expire(self.agent.log, self.agent.config.settings.runtime.approval_expiry_hours)
+            while not await self._turns():
+                pass
+        except BosalError as error:
+            self.halted = str(error)
+        finally:
+            self._driver = None
+            self._bus.wake()
+
+    async def _turns(self) -> bool:
+        """False if an error ended a turn, so that more may be waiting."""
+        try:
+            await drive(self.agent)
+        except JournalError:
+            raise
+        except Exception as error:
+            message = self.agent.storable(str(error)) if isinstance(error, BosalError) else self._bug(error)
+            if not self.state[Turn].active:
+                raise BosalError(message) from error
+            await end_turn(self.agent, "failed", message)
+            return False
+        return True
+
+    def _bug(self, error: Exception) -> str:
+        report = self.agent.config.data / "last-error.txt"
+        with contextlib.suppress(OSError):
+            report.write_text(self.agent.storable("".join(traceback.format_exception(error))))
+        return self.agent.storable(f"Bosal hit a fault of its own: {error!r}. Please report it, with {report}.")
+
+    async def _stop(self) -> None:
+        self._stopping = True
+        try:
+            if driver := self._driver:
+                driver.cancel()
+                await asyncio.wait([driver])
+                self._driver = None  # a task that is cancelled before its first step runs no `finally`
+            await (recover if self.halted else interrupt)(self.agent)
+        except JournalError as error:
+            self.halted = str(error)
+        finally:
+            self._stopping = False
+            self._bus.wake()

@@ -1,0 +1,70 @@
+"""Which tools there are, how they are described to a model, and how a call finds its tool."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from bosal.engine.records.base import Json, UsageError
+from bosal.engine.records.messages import ToolCall, ToolSpec
+from bosal.engine.tools import artifacts, asking, jobs, read, search, shell, todo, write
+from bosal.engine.tools.tool import A, Arguments, Tool, ToolError
+
+TOOLS: dict[str, Tool[Any]] = {
+    tool.name: tool for module in (read, write, search, shell, jobs, artifacts, todo, asking) for tool in module.TOOLS
+}
+
+
+def offered(allowed: Iterable[str] | None) -> dict[str, Tool[Any]]:
+    names = set(TOOLS if allowed is None else allowed)
+    if unknown := sorted(names - TOOLS.keys()):
+        raise UsageError(f"--allowed-tools names no such tool: {', '.join(unknown)}. The tools are {', '.join(TOOLS)}.")
+    return {name: tool for name, tool in TOOLS.items() if name in names}
+
+
+def spec(tool: Tool[Any]) -> ToolSpec:
+    return ToolSpec(tool.name, tool.description, _schema(tool.arguments))
+
+
+def tool_named(name: str, tools: Mapping[str, Tool[Any]]) -> Tool[Any]:
+    if name not in tools:
+        raise ToolError(f"the tool {name!r} is not available. Use one of: {', '.join(tools) or 'none'}.")
+    return tools[name]
+
+
+def arguments_of(tool: Tool[A], call: ToolCall) -> A:
+    parsed = call.parsed()
+    if parsed is None:
+        raise ToolError("the arguments are not a JSON object, so nothing was run. Send the call again as valid JSON.")
+    try:
+        # Models write null for an argument that they mean to leave out, and often quote numbers.
+        return msgspec.convert({k: v for k, v in parsed.items() if v is not None}, tool.arguments, strict=False)
+    except msgspec.ValidationError as error:
+        fields = msgspec.structs.fields(tool.arguments)
+        usage = ", ".join(field.encode_name + ("" if field.required else "?") for field in fields)
+        raise ToolError(f"bad arguments: {error}. Call it as {tool.name}({usage}).") from error
+
+
+@cache
+def _schema(arguments: type[Arguments]) -> Json:
+    """JSON Schema in its plainest form, which is short and which every provider takes."""
+    (top,), named = msgspec.json.schema_components([arguments], ref_template="{name}")
+
+    def plain(node: Json) -> Json:
+        node = dict(node)
+        if "$ref" in node:
+            node |= {key: value for key, value in named[node.pop("$ref")].items() if key != "description"}
+        if "anyOf" in node and len(choices := [one for one in node["anyOf"] if one != {"type": "null"}]) == 1:
+            del node["anyOf"]
+            return plain(choices[0] | node)
+        if "enum" in node:
+            node["type"] = "string"
+        if "items" in node:
+            node["items"] = plain(node["items"])
+        if "properties" in node:
+            node["properties"] = {name: plain(field) for name, field in node["properties"].items()}
+        dropped = ("title", "default", "additionalProperties")
+        return {key: value for key, value in node.items() if key not in dropped and value != []}
+
+    return plain(top)

@@ -1,0 +1,44 @@
+"""How a run came out: the object that headless mode prints, and that a program using the engine reads."""
+
+from msgspec import Struct
+
+from bosal.engine.records.base import Json
+from bosal.engine.records.facts import Check, Status
+from bosal.engine.records.messages import Usage
+from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.fold import State
+from bosal.engine.views.spending import Spending
+from bosal.engine.views.turn import Turn
+
+
+class Pending(Struct):
+    id: str
+    tool: str
+    arguments: Json
+
+
+class Outcome(Struct, tag="result"):
+    status: Status
+    session_id: str | None = None
+    answer: str = ""
+    error: str | None = None
+    usage: Usage = Usage()
+    cost_nanousd: int | None = None
+    changed_files: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    unverified: bool = False
+    pending: tuple[Pending, ...] = ()
+
+
+def outcome(state: State) -> Outcome:
+    """Of the last turn, which has ended or else waits for the user."""
+    turn, spent = state[Turn], state[Spending].turn
+    result = Outcome("waiting", state.conversation, usage=spent.usage, cost_nanousd=spent.cost_nanousd)
+    if ended := turn.ended:
+        result.status, result.answer, result.error = ended.status, ended.answer, ended.error or None
+        result.changed_files, result.checks, result.unverified = ended.changed_files, ended.checks, ended.unverified
+    else:
+        waiting = (approval.asked for approval in state[Approvals].pending)
+        result.pending = tuple(Pending(asked.id, asked.tool, asked.arguments) for asked in waiting)
+        result.changed_files = tuple(turn.changed)
+    return result
