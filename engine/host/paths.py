@@ -53,7 +53,7 @@ def as_named(policy: Policy, text: str) -> Path:
 
 def is_hidden(policy: Policy, path: str) -> bool:
     # On macOS another letter case names the same folder.
-    return any(f"{path}/".lower().startswith(f"{hidden}/".lower()) for hidden in policy.hidden)
+    return f"{path}/".lower().startswith(tuple([f"{hidden}/".lower() for hidden in policy.hidden]))
 
 
 def shown(policy: Policy, path: Path) -> str:

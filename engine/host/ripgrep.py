@@ -51,24 +51,24 @@ async def workspace_files(policy: Policy) -> list[str]:
 
 async def files(policy: Policy, folder: Path, glob: str = "") -> list[str]:
     """The files under a folder, relative to it and sorted."""
-    names = await _walk(policy, folder, glob, ["--files"], "\0")
+    names, _ = await _select(policy, folder, glob)
     names.sort()
     return names
 
 
 async def count(policy: Policy, folder: Path, glob: str, pattern: list[str], most: int) -> Counts:
     """Counts up to `most` matching lines in each file under a folder. `pattern` comes from `matching`."""
-    # Files without a match are listed too: to name a skipped file only when it matches would give its content away.
-    options = ["--count", "--include-zero", f"--max-count={most}", *pattern]
-    entries = await _walk(policy, folder, glob, options, "\n")
-    matches, skipped = {}, []
-    for entry in entries:
-        name, _, number = entry.partition("\0")
-        if has_sensitive_name(name):
-            skipped.append(name)
-        elif number != "0":
-            matches[name] = int(number)
-    return Counts(dict(sorted(matches.items())), sorted(skipped), len(entries))
+    names, walk = await _select(policy, folder, glob)
+    output = await _run(folder, ["--count", f"--max-count={most}", *pattern, *walk])
+
+    def tally() -> Counts:
+        # To name a skipped file only when it matches would give its content away.
+        skipped = sorted(filter(has_sensitive_name, names))
+        allowed = set(names).difference(skipped)
+        found = dict(re.findall(r"\./([^\0]+)\0(\d+)", os.fsdecode(output)))
+        return Counts({name: int(found[name]) for name in sorted(found) if name in allowed}, skipped, len(allowed))
+
+    return tally() if len(names) < 2000 else await asyncio.to_thread(tally)
 
 
 async def lines(folder: Path, names: list[str], pattern: list[str], most: int, longest: int) -> list[Hit]:
@@ -86,57 +86,44 @@ def matching(pattern: str, *, literal: bool = False) -> list[str]:
     return ["--crlf", *(["--fixed-strings"] if literal else []), f"--regexp={pattern}"]
 
 
-async def _walk(policy: Policy, folder: Path, glob: str, options: list[str], end: str) -> list[str]:
-    """Runs ripgrep over a folder, and returns its entries, each of which starts with a relative path."""
+async def _select(policy: Policy, folder: Path, glob: str) -> tuple[list[str], list[str]]:
+    """The files that may be shown, and the arguments for a walk that meets them all, and perhaps others."""
     walk = ["--hidden", "--glob=!.git"]
     # Inside a repository this flag would also apply ignore files from above its root.
     if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
         walk.append("--no-require-git")
-    entries = await _entries(folder, walk, glob, options, end)
-    # A folder of which everything is ignored, such as a virtual environment, was asked for on purpose.
-    if not entries and not await _has_files(folder, walk):
-        entries = await _entries(folder, [*walk, "--no-ignore-parent"], glob, options, end)
-    if any(hidden.is_relative_to(folder) for hidden in policy.hidden):
-        entries = [entry for entry in entries if not is_hidden(policy, os.path.join(folder, entry.partition("\0")[0]))]
-    return entries
-
-
-async def _entries(folder: Path, walk: list[str], glob: str, options: list[str], end: str) -> list[str]:
-    async def listing(arguments: list[str], end: str) -> list[str]:
-        text = os.fsdecode(await _run(folder, [*arguments, *walk, "--", "."]))
-        # No name holds "/./", but one may hold a line feed or end in a dot.
-        if end == "\n":
-            return [f"{name}\0{number}" for name, number in re.findall(r"\./([^\0]+)\0(\d+)", text)]
-        return text[2:-1].split("\0./") if text else []
-
     # A --glob overrides ignore files. A file type does not, but sees only the name, and cannot hold a colon.
     name = glob.removeprefix("**/")
-    if not glob:
-        return await listing(options, end)
-    if not re.search("[/:]|^!", name):
-        return await listing([*options, f"--type-add=wanted:{name}", "--type=wanted"], end)
-    entries, allowed = await asyncio.gather(listing([*options, f"--glob={glob}"], end), listing(["--files"], "\0"))
-    unignored = set(allowed)
-    return [entry for entry in entries if entry.partition("\0")[0] in unignored]
+    by_path = re.search("[/:]|^!", name)
+    kind = [f"--type-add=wanted:{name}", "--type=wanted"] if glob and not by_path else []
+
+    names = await _names(folder, [*kind, *walk])
+    # A folder of which everything is ignored, such as a virtual environment, was asked for on purpose.
+    if not names and not (kind and await _names(folder, walk)):
+        walk.append("--no-ignore-parent")
+        names = await _names(folder, [*kind, *walk])
+    if by_path:
+        kind = [f"--glob={glob}"]
+        names = list(set(await _names(folder, [*kind, *walk])).intersection(names))
+    if any(hidden.is_relative_to(folder) for hidden in policy.hidden):
+        names = [name for name in names if not is_hidden(policy, os.path.join(folder, name))]
+    return names, [*kind, *walk, "--", "."]
 
 
-async def _has_files(folder: Path, walk: list[str]) -> bool:
-    return (await _start(folder, ["--files", "--quiet", *walk, "--", "."])).status == 0
-
-
-async def _start(folder: Path, arguments: list[str]) -> process.Finished:
-    argv = [str(find()), "--no-config", "--no-messages", "--no-ignore-messages", "--null", *arguments]
-    return await process.run(argv, cwd=folder, timeout=_TIMEOUT, limit=_OUTPUT_LIMIT)
+async def _names(folder: Path, walk: list[str]) -> list[str]:
+    text = os.fsdecode(await _run(folder, ["--files", *walk, "--", "."]))
+    return text[2:-1].split("\0./") if text else []
 
 
 async def _run(folder: Path, arguments: list[str]) -> bytes:
-    done = await _start(folder, arguments)
+    argv = [find(), "--no-config", "--no-messages", "--no-ignore-messages", "--null", *arguments]
+    done = await process.run(argv, cwd=folder, timeout=_TIMEOUT, limit=_OUTPUT_LIMIT)
     if done.truncated or done.status not in (0, 1, 2):
-        raise BosalError("There are too many files to go through. Give a narrower path.")
+        raise BosalError("ripgrep was stopped, as there is too much to go through. Give a narrower path or glob.")
     # With --no-messages, an unreadable file gives status 2 too, but says nothing.
     problem = done.stderr.decode(errors="replace").strip().removeprefix("rg: ")
     if done.status == 2 and problem:
         if problem.startswith("regex parse error"):
-            raise BadPattern(next((line for line in problem.split("\n") if line.startswith("error")), "error"))
+            raise BadPattern(problem.rpartition("error: ")[2].partition("\n")[0])
         raise BosalError(f"{problem[:300]}\nCorrect the pattern or the glob, and try again.")
     return done.stdout

@@ -18,6 +18,7 @@ from bosal.engine.tools.read import PAGE_CHARACTERS
 from bosal.engine.tools.splice import Spliced
 from bosal.engine.tools.tool import Context, Grant, Interrupted, Prepared, Result, ToolError
 from bosal.engine.views.files import Files, Known
+from bosal.engine.waiting import uninterrupted
 
 
 async def prepare_write(context: Context, text: str, content: str) -> Prepared:
@@ -184,17 +185,11 @@ def _prepared(
 
     async def run(grant: Grant) -> Result:
         # A thread cannot be stopped, so a write that has begun is seen through and reported.
-        writing = asyncio.get_running_loop().run_in_executor(None, write)
-        interrupted = False
-        while not writing.done():
-            try:
-                await asyncio.wait([writing])
-            except asyncio.CancelledError:
-                interrupted = True
-        if interrupted:
-            if error := writing.exception():
-                raise Interrupted(Result(str(error), failed=True))
-            raise Interrupted(writing.result())
+        writing = asyncio.ensure_future(asyncio.to_thread(write))
+        try:
+            await uninterrupted(asyncio.wait([writing]))
+        except asyncio.CancelledError:
+            raise Interrupted(writing.result()) from None
         return writing.result()
 
     return Prepared(name, run, preview=diff, paths=(path,), digests={str(path): digest})

@@ -122,7 +122,7 @@ async def _search(context: Context, path: Path, glob: str, pattern: list[str], n
         counts = await ripgrep.count(context.policy, folder, glob, pattern, most)
         matches, skipped = counts.matches, counts.skipped
         if not matches:
-            notes.append(f"{count(counts.searched - len(skipped), 'file')} searched. {_IGNORED}")
+            notes.append(f"{count(counts.searched, 'file')} searched. {_IGNORED}")
     else:
         open_text(path, shown(context.policy, path)).close()
         folder, matches, skipped = path.parent, {path.name: 1}, []

@@ -5,6 +5,7 @@ what it finds is mapped back to the file's own bytes.
 """
 
 import codecs
+import re
 from itertools import pairwise
 
 from bosal.engine.records.base import Record
@@ -42,7 +43,9 @@ def edit(data: bytes, old: bytes, new: bytes, *, everywhere: bool) -> Spliced:
             "Line endings are always kept; convert those in the shell."
         )
     starts, note = _find(view, old, everywhere), ""
-    if not starts:
+    if len(starts) == 1:
+        _check_indentation(view, starts[0], old, new)
+    elif not starts:
         from bosal.engine.tools import loose
 
         text = decode(view) if len(view) <= LARGEST_LOOSE else ""
@@ -87,6 +90,27 @@ def _find(view: bytes, old: bytes, everywhere: bool) -> list[int]:
             "or set replace_all to true."
         )
     return starts
+
+
+def _check_indentation(view: bytes, start: int, old: bytes, new: bytes) -> None:
+    """Text can match exactly and yet say nothing of the indentation that the new lines need."""
+    first, *added = new.split(b"\n")
+    depths = [len(line) - len(line.lstrip()) for line in added if line.strip()]
+    margin = view[view.rfind(b"\n", 0, start) + 1 : start]
+    if margin.isspace() and old.strip() and b"\n" not in old.rstrip():
+        shallow = depths and (old[:1].isspace() or min(depths) < len(margin))
+        if shallow or (old.endswith(b"\n") and not first):
+            raise ToolError(
+                "old_text leaves out indentation that its line has, so the indentation of the result is in doubt. "
+                "Send old_text and new_text with the full indentation of every line."
+            )
+    spaced = re.search(rb"\n  +\S", new if margin else b"\n" + new)
+    unproven = spaced and b"\t" not in old + new and b"\n  " not in b"\n" + old
+    if unproven and view.count(b"\n\t") > 10 * view.count(b"\n  "):
+        raise ToolError(
+            "The file is indented with tabs, and new_text with spaces. Indent it with tabs. "
+            "If you do mean spaces, include a line with a tab in old_text."
+        )
 
 
 def _splice(data: bytes, starts: list[int], old: bytes, new: bytes, note: str) -> Spliced:
