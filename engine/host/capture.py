@@ -59,12 +59,17 @@ class Stream:
             return self._piece(start, end)
         head_end = min(start + budget // 2, end, self.size if start >= tail_start else head_end)
         head_end = self._cut(head_end, start) if head_end > start else start
-        tail_start = self.last(end, budget // 2, head_end)
+        tail_start = self._last(end, budget // 2, head_end)
         head = self._piece(start, head_end)
         gap = f"[… {tail_start - head_end:,} bytes left out …]\n"
         return _ended(head) + gap + self._piece(tail_start, end)
 
-    def last(self, end: int, budget: int, earliest: int = 0) -> int:
+    def recent(self, budget: int) -> str:
+        # A command that was killed in the middle of a secret has ended without finishing it.
+        end = min(self.settled(), self.size - self.unfinished())
+        return self._piece(self._last(end, budget), end)
+
+    def _last(self, end: int, budget: int, earliest: int = 0) -> int:
         """Where to begin for at most `budget` bytes before `end`, with none of them lost."""
         head_end, tail_start = self._kept()
         start = min(end, max(end - budget, earliest, tail_start if head_end < tail_start else 0))
@@ -126,9 +131,11 @@ class Capture:
         return self._new(False)[0]
 
     def tail(self) -> str:
-        ends = [stream.settled() for stream in self.streams]
-        parts = [stream.text(stream.last(end, 1000), end, 1000) for stream, end in zip(self.streams, ends, strict=True)]
-        return "\n".join(line for part in parts if part for line in part.rstrip("\n").split("\n")[-8:])
+        parts = filter(None, (stream.recent(1000) for stream in self.streams))
+        return "\n".join(line for part in parts for line in part.rstrip("\n").split("\n")[-8:])
+
+    def recent(self, *, errors_only: bool) -> str:
+        return "".join(stream.recent(EXCERPT) for stream in self.streams[errors_only:])
 
     def _new(self, killed: bool) -> tuple[Output, tuple[int, int]]:
         out, err = (max(stream.settled(), done) for stream, done in zip(self.streams, self._reported, strict=True))

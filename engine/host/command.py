@@ -20,6 +20,7 @@ class Command:
         self.stopped = ""  # why it did not end by itself
         self.timed_out = False
         self.notes: list[str] = []  # for the model, with the next report
+        self.afterwards: Callable[[], None] = lambda: None  # runs before anyone hears of its end
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[None] = self._loop.create_future()
         self._watchers: list[Callable[[], None]] = []
@@ -107,3 +108,4 @@ class Command:
         if self.running and (not self._stopping or self._stopping.done()):
             self.lift_timeout()
             self.ended.set_result(None)
+            self.afterwards()

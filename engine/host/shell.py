@@ -5,19 +5,22 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from bosal.engine.host.command import Command
-from bosal.engine.host.process import Family
-from bosal.engine.host.sandbox import Probe, probe
+from bosal.engine.host.process import Family, StartError
+from bosal.engine.host.sandbox import Probe, backend, find_program, probe
 from bosal.engine.records.base import BosalError
 
 if TYPE_CHECKING:
     from bosal.engine.config import settings
     from bosal.engine.host.policy import Policy
+    from bosal.engine.host.sandbox.box import Box
+    from bosal.engine.host.sandbox.layout import Layout
     from bosal.engine.host.secrets import Secrets
 
 MAX_JOBS = 32
@@ -46,6 +49,7 @@ _UNATTENDED = {
 }
 _OF_THE_TERMINAL = ("COLORTERM", "FORCE_COLOR", "CLICOLOR_FORCE", "GPG_TTY", "CDPATH", "OLDPWD")
 
+_NO_WAY_OUT = "Find a way that works inside, or give the user the command to run."
 _LONGEST_ARGUMENT = 100_000  # Linux takes 128 KiB
 _SEARCHES_PROCESSES = re.compile(r"\b(?:pkill|pgrep|ps)\b")
 
@@ -65,12 +69,17 @@ class Shell:
         hidden_variables: Collection[str],
         private: Path,
     ) -> None:
-        self._policy, self._settings, self._secrets, self._private = policy, sandbox, secrets, private
+        self._policy = replace(policy, writable=policy.writable and sandbox.workspace_write)
+        self._settings, self._secrets, self._private = sandbox, secrets, private
         dropped = {*hidden_variables, *_OF_THE_TERMINAL}
         # For helper programs too, so that none of them holds a provider's key.
         self.environ = {name: value for name, value in environ.items() if name not in dropped} | _UNATTENDED
         self._family = Family()
         self._program = ""
+        self._network = policy.network and not sandbox.deny_network
+        self._probe: Probe | None = None
+        self._box: Box | None = None
+        self._opening = asyncio.Lock()
         self._foreground: dict[Command, asyncio.Future[None]] = {}
         self._job_count = 0
         self.jobs: dict[str, Command] = {}
@@ -80,16 +89,16 @@ class Shell:
         return sum(job.running for job in self.jobs.values())
 
     async def sandbox(self) -> Probe:
-        return await probe(self._settings)
+        if not self._probe:
+            self._probe = await probe(self._settings, self.environ, self._policy.folders)
+        return self._probe
 
     async def may_leave(self) -> bool:
-        """Whether there is a sandbox for a command to leave."""
-        if self._settings.mode == "required":
-            raise Refused(
-                "The user requires the sandbox, so nothing runs outside it. "
-                "Find a way that works inside, or give the user the command to run."
-            )
-        return (await self.sandbox()).works
+        """Whether there is a sandbox for a command to leave. Raises if it must stay inside."""
+        confined = (await self.sandbox()).works
+        if confined and (limit := self._firm_limit()):
+            raise Refused(f"{limit}, so nothing runs outside the sandbox. {_NO_WAY_OUT}")
+        return confined
 
     async def start(
         self,
@@ -106,12 +115,26 @@ class Shell:
         """Starts a command. Unless it is a job, follow it with `wait`."""
         if background and self.jobs_running >= MAX_JOBS:
             raise Refused(f"{MAX_JOBS} jobs are running already. Stop one with job_stop first.")
-        if sandbox_only or self._settings.mode == "required" or self._settings.deny_network:
-            raise Refused("No sandbox works here.")
         command = Command(text, folder, self._secrets)
         self._restore_root(command)
         argv, stdin = self._invocation(text)
-        command.start(self._family, argv, self.environ | {"PWD": str(folder)}, stdin, timeout)
+        env = self.environ
+        if not (probed := await self.sandbox()).works:
+            self._check_unconfined(probed, approved, sandbox_only)
+        elif unsandboxed:
+            if sandbox_only or not approved:
+                raise Refused("Leaving the sandbox needs the user's approval. Run the command inside it.")
+            await self.may_leave()
+            if self._box:
+                command.notes += self._box.vet(suspect=self._family.active)
+                command.afterwards = self._box.accept
+        else:
+            box = await self._open_box(probed)
+            command.notes += box.vet(suspect=self._family.active)
+            layout, words, env = box.confine(folder, approved=approved, offline=offline or not self._network)
+            argv = [*words, *argv]
+            command.afterwards = lambda: self._review(box, command, layout, approved)
+        command.start(self._family, argv, env | {"PWD": str(folder)}, stdin, timeout)
         if background:
             self._keep(command)
         return command
@@ -149,7 +172,55 @@ class Shell:
         for command in (*self.jobs.values(), *self._foreground):
             if command.running:
                 command.stopped = "Stopped"
-        await self._family.end()
+        suspect = self._box and (self._family.active or self._box.backend.occupied())
+        try:
+            await self._family.end()
+        finally:
+            if box := self._box:
+                self._box = None
+                await box.backend.close()
+                box.vet(suspect=bool(suspect))
+
+    def _firm_limit(self) -> str:
+        if self._settings.mode == "required":
+            return "The user requires the sandbox"
+        if not self._network:
+            return "The user has denied the network"
+        return "" if self._policy.writable else "The user has made the workspace read-only"
+
+    def _check_unconfined(self, probed: Probe, approved: bool, sandbox_only: bool) -> None:
+        # What runs unasked without a sandbox has been proven to only read, so it suits a read-only workspace.
+        only_reads = not approved and self._network and self._settings.mode != "required"
+        limit = "" if only_reads else self._firm_limit()
+        if limit or sandbox_only:
+            raise Refused(
+                f"{limit or 'This command may only run confined'}, but there is no sandbox, so it was not run. "
+                f"Tell the user: {probed.problem} {probed.remedy}"
+            )
+
+    async def _open_box(self, probed: Probe) -> Box:
+        from bosal.engine.host.sandbox.box import Box
+
+        async with self._opening:
+            if not self._box:
+                private = Path(os.path.realpath(self._private))
+                self._box = Box(backend(probed, private), self._policy, self.environ, private)
+            box = self._box
+            try:
+                await box.open()
+            except (OSError, StartError) as error:
+                raise Refused(f"The sandbox did not start, so nothing was run. Tell the user: {error}") from error
+            return box
+
+    def _review(self, box: Box, command: Command, layout: Layout, approved: bool) -> None:
+        command.notes += box.vet(suspect=True)
+        # A later command in the list may have hidden the failure, but then only stderr is evidence of it.
+        evidence = command.output.recent(errors_only=command.status == 0)
+        if evidence and (cause := box.cause(evidence, command.text if command.status else "", layout)):
+            limit = self._firm_limit()
+            advice = f"{limit}. {_NO_WAY_OUT}" if limit else "If it needs more, call it again with unsandboxed=true."
+            unasked = "" if approved or ".git" not in evidence else " A command that runs unasked cannot change .git."
+            command.notes.append(f"The sandbox may be the cause: {cause}.{unasked} {advice}")
 
     def _restore_root(self, command: Command) -> None:
         # Running in the nearest folder that is left would aim the command at files outside the workspace.
@@ -164,8 +235,8 @@ class Shell:
 
     def _invocation(self, text: str) -> tuple[list[str], bytes | None]:
         if not self._program:
-            path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(self.environ)))
-            self._program = shutil.which("bash", path=path) or shutil.which("bash", path=os.defpath) or "/bin/sh"
+            found = find_program("bash", self.environ, self._policy.folders)
+            self._program = found or find_program("bash", {}, ()) or "/bin/sh"
         # Debian's bash reads .bashrc even for `-c` when it believes that sshd started it.
         argv = [self._program, "--norc", "-c"] if self._program.endswith("bash") else [self._program, "-c"]
         # Off the command line, `pkill -f server` does not match the very shell that runs it.

@@ -1,6 +1,15 @@
 """Confines commands: bubblewrap on Linux, `sandbox-exec` on macOS."""
 
+import os
+import shutil
+import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Protocol
+
 from bosal.engine.config import settings
+from bosal.engine.host.process import StartError, run
+from bosal.engine.host.sandbox.layout import Layout, inside
 from bosal.engine.records.base import Record
 
 
@@ -9,7 +18,89 @@ class Probe(Record, frozen=True):
     backend: str
     problem: str = ""
     remedy: str = ""
+    programs: tuple[str, ...] = ()  # the very files that were tried
 
 
-async def probe(sandbox: settings.Sandbox) -> Probe:
-    return Probe(False, "", "No sandbox backend is available.", "Pass --sandbox off.")
+class Backend(Protocol):
+    async def open(self) -> None:
+        """Gets ready, unless it is. Raises `StartError` if it cannot."""
+
+    def wrap(self, layout: Layout, folder: str) -> tuple[list[str], dict[str, str]]:
+        """The words to put before a command, and the variables to give it."""
+
+    def occupied(self) -> bool:
+        """Whether something is known to be running inside."""
+
+    async def close(self) -> None: ...
+
+
+_INSTALL = "Install bubblewrap and util-linux, as with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
+_UNBLOCK = (
+    "Allow unprivileged user namespaces. On Ubuntu 24.04 and later, give bwrap an AppArmor profile with `userns,`; "
+    "in a container, relax its seccomp, AppArmor and /proc masking, or rely on the container and pass --sandbox off."
+)
+_probes: dict[tuple[str, ...], Probe] = {}
+
+
+def backend(probed: Probe, private: Path) -> Backend:
+    if probed.backend == "bubblewrap":
+        from bosal.engine.host.sandbox.bubblewrap import Bubblewrap
+
+        return Bubblewrap(probed.programs, private)
+    from bosal.engine.host.sandbox.seatbelt import Seatbelt
+
+    return Seatbelt(private)
+
+
+def find_program(name: str, environ: Mapping[str, str], writable: Collection[Path]) -> str | None:
+    """Looks on PATH, but not where a sandboxed command could have left a program of that name, such as `.venv/bin`."""
+    for entry in filter(os.path.isabs, os.get_exec_path(environ)):
+        if found := shutil.which(name, path=entry):
+            real = os.path.realpath(entry)
+            if not any(inside(real, str(folder)) and folder != folder.parent for folder in writable):
+                return found
+    return None
+
+
+async def probe(
+    sandbox: settings.Sandbox, environ: Mapping[str, str] = os.environ, writable: Collection[Path] = ()
+) -> Probe:
+    """Whether a command really runs in the sandbox. The answer is kept for the life of the process."""
+    if sandbox.mode == "off":
+        return Probe(False, "", "The sandbox is switched off.", "Pass --sandbox best_effort to use it.")
+    native = "sandbox-exec" if sys.platform == "darwin" else "bubblewrap"
+    if sandbox.backend not in ("auto", native):
+        return Probe(
+            False, sandbox.backend, f"{sandbox.backend} does not run on this system.", "Pass --sandbox-backend auto."
+        )
+    programs = []
+    for name in ("bwrap", "nsenter") if native == "bubblewrap" else ():
+        if not (found := find_program(name, environ, writable)):
+            return Probe(False, native, f"{name} is not installed.", _INSTALL)
+        programs.append(found)
+    key = tuple(programs)
+    if key not in _probes:
+        _probes[key] = await _try(Probe(True, native, programs=key))
+    return _probes[key]
+
+
+async def _try(hoped: Probe) -> Probe:
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="bosal-probe-") as scratch:
+        box = backend(hoped, Path(os.path.realpath(scratch)))
+        try:
+            await box.open()
+            words, _ = box.wrap(Layout({}, offline=True), "/")
+            finished = await run([*words, "/bin/sh", "-c", "exit 42"], cwd="/", env={}, timeout=10)
+            if finished.status == 42:
+                return hoped
+            said = finished.stderr.decode(errors="replace").strip() or f"exit status {finished.status}"
+        except StartError as error:
+            said = str(error)
+        finally:
+            await box.close()
+    remedy = (
+        _UNBLOCK if hoped.backend == "bubblewrap" else "Start Bosal outside any other sandbox, or pass --sandbox off."
+    )
+    return Probe(False, hoped.backend, f"{hoped.backend} is installed but does not work: {said[:300]}", remedy)

@@ -1,0 +1,112 @@
+"""A conversation's sandbox: turns the policy into each command's layout, and looks at what the command left."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from bosal.engine.host.policy import Policy
+from bosal.engine.host.sandbox import Backend, hints, home
+from bosal.engine.host.sandbox.git import Repositories
+from bosal.engine.host.sandbox.layout import Layout, inside
+
+_PROJECT_CONFIG = (".bosal.toml", ".bosal", ".mcp.json")
+
+
+class Box:
+    def __init__(self, backend: Backend, policy: Policy, environ: Mapping[str, str], private: Path) -> None:
+        self.backend = backend
+        self._policy, self._environ, self._private = policy, environ, private
+        self._folders = [str(folder) for folder in policy.folders]
+        self._home = os.path.realpath(home.folder(environ))
+        self._credentials = list(home.credentials(environ))
+        self._tools, self._links = _tools(environ)
+        self._variables: dict[str, str] = {}
+        self._repositories = Repositories(self._folders)
+
+    async def open(self) -> None:
+        os.makedirs(self._private / "cache", 0o700, exist_ok=True)
+        await self.backend.open()
+        if not self._variables:
+            variables = {name: value for name, value in self._environ.items() if name not in home.OF_THE_DESKTOP}
+            # npm reads its variables in either case.
+            variables.pop("NPM_CONFIG_CACHE", None)
+            if settings := home.npm_settings(self._environ):
+                (self._private / "npmrc").write_bytes(settings)
+                variables.setdefault("NPM_CONFIG_USERCONFIG", str(self._private / "npmrc"))
+            await asyncio.to_thread(home.clear_stale, self._private / "tmp")
+            self._variables = variables | home.furnish(self._private / "cache", self._environ)
+
+    def confine(self, folder: Path, *, approved: bool, offline: bool) -> tuple[Layout, list[str], dict[str, str]]:
+        """A command's layout, the words to put before it, and its environment. Call `vet` first."""
+        layout = self._layout(approved, offline)
+        words, variables = self.backend.wrap(layout, str(folder))
+        return layout, words, self._variables | variables
+
+    def _layout(self, approved: bool, offline: bool) -> Layout:
+        layout = Layout(
+            dict.fromkeys(self._folders, "write" if self._policy.writable else "read"), offline, self._links
+        )
+        for path in self._credentials:
+            if os.access(path, os.F_OK) and path not in self._folders:
+                layout.hide(path)
+        for hidden in (*self._policy.hidden, self._private):
+            layout.hide(str(hidden))
+        git = self._repositories
+        for store in git.stores:
+            if approved and self._policy.writable and layout.at(store) != "hide":
+                layout.rules[store] = "write"
+            else:
+                layout.protect(store)
+        # These may lie in a folder that the back end replaces, such as /tmp.
+        for path in sorted({self._home, *git.tops, *git.stores, *self._tools}):
+            if not layout.at(path) and os.path.isdir(path):
+                layout.rules[path] = "read"
+        for path in sorted({*git.levers, *git.fixed} - {*self._folders}):
+            layout.protect(path)
+        if not approved:
+            for path in (f"{folder}/{name}" for folder in self._folders for name in _PROJECT_CONFIG):
+                layout.protect(path)
+        layout.rules[f"{self._private}/cache"] = "write"
+        if os.path.exists(npmrc := f"{self._private}/npmrc"):
+            layout.rules[npmrc] = "read"
+        layout.pin()
+        return layout
+
+    def vet(self, *, suspect: bool) -> list[str]:
+        """Looks at the repositories again. New levers are the user's own, unless something sandboxed was running."""
+        before, now = self._repositories, Repositories(self._folders)
+        new = now.new_since(before, self._folders) if self._policy.writable else []
+        notes = []
+        if new and (suspect or self.backend.occupied()):
+            for lever in new:
+                try:
+                    if aside := now.disarm(lever, before):
+                        notes.append(
+                            f"A sandboxed command may not set up git hooks or config, so {lever} was moved to {aside}."
+                        )
+                except OSError as error:
+                    notes.append(f"Tell the user to check {lever} before running git. It could not be vetted: {error}")
+            now = Repositories(self._folders)
+        self._repositories = now
+        return notes
+
+    def accept(self) -> None:
+        """Takes the repositories as they are, after a command that the user let out of the sandbox."""
+        self._repositories = Repositories(self._folders)
+
+    def cause(self, output: str, command: str, layout: Layout) -> str:
+        return hints.cause(output, command, layout, self._home, f"{self._private}/tmp")
+
+
+def _tools(environ: Mapping[str, str]) -> tuple[set[str], dict[str, str]]:
+    """The installations on PATH, and the entries of PATH that are links to them, as version managers make."""
+    folders, links = set(), {}
+    for entry in filter(os.path.isabs, os.get_exec_path(environ)):
+        real = os.path.realpath(entry)
+        above = os.path.dirname(real)
+        if inside(real, "/tmp") or inside(real, "/run"):
+            folders.add(above if real.endswith("/bin") and above.count("/") > 1 and not inside(real, "/run") else real)
+        elif real != entry and not inside(entry, "/run/current-system"):
+            links[entry] = real
+    return folders, links

@@ -1,0 +1,57 @@
+"""What one command may do with each part of the file system. Both back ends enforce this same value."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from bosal.engine.records.base import Record
+
+Access = Literal["write", "read", "hide"]
+
+
+def inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def parents(path: str) -> Iterator[str]:
+    while path != "/":
+        path = path.rpartition("/")[0] or "/"
+        yield path
+
+
+class Layout(Record, frozen=True):
+    """Paths exist and have no links in them. The nearest rule above a path decides; with none, it is read-only.
+
+    A path with a rule of its own cannot be renamed or removed.
+    """
+
+    rules: dict[str, Access]
+    offline: bool = False
+    links: dict[str, str] = {}  # to make again if the back end replaces the folder that they are in
+
+    def around(self, path: str) -> Access | None:
+        """The rule that would hold for a path without its own."""
+        return next((self.rules[parent] for parent in parents(path) if parent in self.rules), None)
+
+    def at(self, path: str) -> Access | None:
+        return self.rules.get(path) or self.around(path)
+
+    def protect(self, path: str) -> None:
+        """Takes away the right to write, and gives no right to read."""
+        if os.path.exists(path) and self.at(real := os.path.realpath(path)) == "write":
+            self.rules[real] = "read"
+
+    def hide(self, path: str) -> None:
+        if os.path.exists(path) and self.at(real := os.path.realpath(path)) != "hide":
+            self.rules[real] = "hide"
+
+    def pin(self) -> None:
+        """Fixes the writable folders above each rule in place, or renaming one would move a path out from under it."""
+        for path in list(self.rules):
+            for parent in parents(path):
+                if parent not in self.rules and self.around(parent) == "write":
+                    self.rules[parent] = "write"
+
+    def ordered(self) -> list[tuple[str, Access]]:
+        """Each folder before what lies in it."""
+        return sorted(self.rules.items())

@@ -1,0 +1,92 @@
+"""The macOS back end: a profile for `sandbox-exec`."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from bosal.engine.host.sandbox.layout import Layout, parents
+
+# No service that starts programs, holds passwords or sends events to applications is among these.
+_BASE = """\
+(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty user-preference-read system-socket)
+(allow signal (target same-sandbox))
+(allow process-info* (target same-sandbox))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow mach-lookup
+  (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.system.opendirectoryd.membership")
+  (global-name "com.apple.bsd.dirhelper") (global-name "com.apple.system.notification_center")
+  (global-name "com.apple.cfprefsd.daemon") (global-name "com.apple.cfprefsd.agent") (global-name "com.apple.logd")
+  (global-name "com.apple.FSEvents") (global-name "com.apple.SystemConfiguration.configd"))
+(allow file-read*)
+(allow file-write* file-ioctl
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (literal "/dev/ptmx") (subpath "/dev/fd")
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+"""
+_LOOPBACK = """\
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
+"""
+_NETWORK = """\
+(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup
+  (global-name "com.apple.dnssd.service") (global-name "com.apple.SystemConfiguration.DNSConfiguration")
+  (global-name "com.apple.networkd") (global-name "com.apple.trustd.agent") (global-name "com.apple.ocspd"))
+"""
+_RULES = {
+    "write": """\
+(allow file-read* file-write* (subpath {0}))
+(allow network-bind network-inbound (local unix-socket (subpath {0})))
+(allow network-outbound (remote unix-socket (subpath {0})))
+""",
+    "read": "(allow file-read* (subpath {0}))\n(deny file-write* (subpath {0}))\n",
+    "hide": "(deny file-read* file-write* (subpath {0}))\n(deny network-outbound (remote unix-socket (subpath {0})))\n",
+}
+
+
+def profile(layout: Layout) -> tuple[str, dict[str, str]]:
+    """The profile and its parameters. Paths travel as parameters, so none is ever read as code. A later rule wins."""
+    names: dict[str, str] = {}
+
+    def parameter(path: str) -> str:
+        return f'(param "{names.setdefault(path, f"P{len(names)}")}")'
+
+    text = _BASE + (_LOOPBACK if layout.offline else _NETWORK)
+    text += "".join(_RULES[access].format(parameter(path)) for path, access in layout.ordered())
+    for path, access in layout.ordered():
+        if access == "write":
+            text += f"(deny file-write-unlink (literal {parameter(path)}))\n"
+    # Resolving a path looks at each folder on the way to it, and the private folders lie in a hidden one.
+    passed = {parent for path, access in layout.ordered() if access != "hide" for parent in parents(path)}
+    for path in sorted(path for path in passed if layout.at(path) == "hide"):
+        text += f"(allow file-read-metadata (literal {parameter(path)}))\n"
+    return text, {name: path for path, name in names.items()}
+
+
+class Seatbelt:
+    def __init__(self, private: Path) -> None:
+        self._temporary = f"{private}/tmp"
+        self._alias = ""
+
+    async def open(self) -> None:
+        os.makedirs(self._temporary, 0o700, exist_ok=True)
+        if not os.path.isdir(self._alias):
+            # The real path has a space in it, which breaks builds, and is too long for a socket's address.
+            self._alias = tempfile.mkdtemp(prefix="bosal-", dir="/tmp")
+            os.symlink(self._temporary, f"{self._alias}/tmp")
+
+    def wrap(self, layout: Layout, folder: str) -> tuple[list[str], dict[str, str]]:
+        text, parameters = profile(Layout({**layout.rules, self._temporary: "write"}, layout.offline))
+        words = ["/usr/bin/sandbox-exec", "-p", text, *(f"-D{name}={path}" for name, path in parameters.items()), "--"]
+        return words, dict.fromkeys(("TMPDIR", "TMP", "TEMP"), f"{self._alias}/tmp")
+
+    def occupied(self) -> bool:
+        return False
+
+    async def close(self) -> None:
+        if self._alias:
+            shutil.rmtree(self._alias, ignore_errors=True)
+            self._alias = ""
