@@ -40,7 +40,7 @@ _FINAL = "When you need no tool, write your whole answer as <final>ANSWER</final
 # For each state of a reply, the tags that leave it. The state that follows is named after the tag.
 _EXITS = {"": ("<tool>", "<final>", "<think>"), "<think>": ("</think>",), "<final>": ("</final>",)}
 _PATTERNS = {state: re.compile("|".join(tags)) for state, tags in _EXITS.items()}
-_CALL_END = re.compile(r"\s*</tool>")
+_CALL_END = re.compile(r"\s*(</tool>|\Z)")  # small models often end their reply with the object's last brace
 _AFTER_CALL = re.compile(r"<tool>|<final>|<result")
 _SPACE = re.compile(r"\s*")
 _OTHER_FORM = re.compile(r'(?<!`)(</tool>|<tool[_ ]|<function[=_ ])|\A\s*(```\w*\s*)?\{\s*"name":[^{]*"arg')

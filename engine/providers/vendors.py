@@ -56,6 +56,11 @@ def _failure(endpoint: Endpoint, error: Exception) -> ProviderError | None:
     return faults.cut_short(endpoint) if isinstance(cause, httpx2.RequestError) else None
 
 
+async def _as_events(request: Any, call_next: Any) -> Any:
+    """With any middleware in place, the SDK turns Bedrock's binary frames into server-sent events."""
+    return await call_next(request)
+
+
 def _sign_in(endpoint: Endpoint) -> Any:
     key, url, region = endpoint.api_key.strip() or None, endpoint.base_url or None, endpoint.region
     http = _http(endpoint, endpoint.stall_timeout)
@@ -64,7 +69,12 @@ def _sign_in(endpoint: Endpoint) -> Any:
 
         if endpoint.platform == "bedrock":
             return anthropic.AsyncAnthropicBedrock(
-                api_key=key, aws_region=region or None, base_url=url, http_client=http, max_retries=0
+                api_key=key,
+                aws_region=region or None,
+                base_url=url,
+                http_client=http,
+                max_retries=0,
+                middleware=[_as_events],
             )
         if endpoint.platform == "vertex":
             return anthropic.AsyncAnthropicVertex(

@@ -1,0 +1,122 @@
+"""Keep-alive, proxies, certificates, and what is imported."""
+
+import asyncio
+import datetime
+import ipaddress
+import select
+import socket
+import ssl
+import subprocess
+import sys
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from support.model_server import PROTOCOLS, Handler, ModelServer, held, say
+from support.wire_client import KEY
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_one_connection_serves_a_conversation(talk, server, protocol):
+    chat = talk(protocol)
+    for _ in range(3):
+        await chat.ask(say("Yes."))
+    assert len(server.connections) == 1
+
+
+async def test_a_dropped_kept_alive_connection_is_retried_at_once(talk, server):
+    def drop(request):
+        server.drop_connections()
+        return say("Lost.")
+
+    chat = talk("chat")
+    assert (await chat.failure(drop)).retry_after is None  # a new connection: the server is in trouble
+    await chat.ask(say("Yes."))
+    error = await chat.failure(drop)
+    assert (error.fault, error.retry_after, error.maybe_billed) == ("transient", 0, True)
+
+
+async def test_requests_run_side_by_side(talk, server):
+    chat, slow = talk("chat"), held(say("Slow."))
+    waiting = asyncio.create_task(chat.ask(slow))
+    await asyncio.to_thread(slow.reached.wait)
+    assert (await chat.ask(say("Quick."))).text == "Quick."
+    slow.release.set()
+    assert (await waiting).text == "Slow."
+
+
+@pytest.fixture
+def secure(tmp_path):
+    """A model server behind TLS, with a certificate of its own making."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(days=1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (path := tmp_path / "server.pem").write_bytes(certificate.public_bytes(pem) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+
+    class Secure(ModelServer):
+        def get_request(self):
+            connection, address = super().get_request()
+            return context.wrap_socket(connection, server_side=True), address
+
+    with Secure() as server:
+        server.url, server.certificate = server.url.replace("http:", "https:"), str(path)
+        yield server
+
+
+async def test_an_unknown_certificate_is_refused_until_it_is_named(talk, secure, monkeypatch):
+    error = await talk("chat", secure).failure(say("Yes."))
+    assert (error.fault, error.maybe_billed, secure.requests) == ("rejected", False, [])
+    assert "SSL_CERT_FILE" in str(error)
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate + ".missing")
+    assert "SSL_CERT_FILE" in str(await talk("chat", secure).failure(say("Yes.")))
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    assert (await talk("chat", secure).ask(say("Yes."))).text == "Yes."
+
+
+class Tunnel(Handler):
+    def do_CONNECT(self):
+        self.server.headers.append(str(self.headers))
+        with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
+            self.start(200, {})
+            self.wfile.flush()
+            other = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+
+async def test_https_proxy_and_no_proxy(talk, secure, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
+    with ModelServer(Tunnel) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+        assert (await talk("chat", secure).ask(say("Tunnelled."))).text == "Tunnelled."
+        monkeypatch.setenv("NO_PROXY", "fe80::/10, 127.0.0.1")
+        assert (await talk("chat", secure).ask(say("Direct."))).text == "Direct."
+        assert len(proxy.headers) == 1 and KEY not in proxy.headers[0]
+
+
+async def test_an_unusable_proxy_is_named(talk, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "ftp://me:secret@127.0.0.1")
+    message = str(await talk("chat").failure(say("Unused")))
+    assert "HTTP_PROXY" in message and "secret" not in message
+
+
+def test_a_request_imports_nothing_heavy(server):
+    server.script(say("Yes."))
+    program = f"""
+import asyncio, sys
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.providers.client import Client
+from bosal.engine.records.messages import Request, UserMessage
+client = Client(Endpoint("local", "anthropic", "m", {server.url!r}))
+print(asyncio.run(client.send(client.encode(Request("", (), [UserMessage("Hi")], 9)), lambda *_: None)).text)
+print(sys.modules.keys() & {{"anthropic", "openai", "httpx2", "rich", "click", "pydantic"}})
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["Yes.", "set()"]
