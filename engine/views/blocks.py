@@ -12,6 +12,7 @@ from bosal.engine.records.text import count, dollars, one_line, printable
 Tone = Literal["info", "good", "warning", "error"]
 CallState = Literal["pending", "waiting", "running"] | Outcome
 
+_TITLES = {"read_file": "Read", "write_file": "Write", "edit_file": "Edit", "list_files": "List", "shell": "Run"}
 _STATES: dict[CallState, str] = {
     "waiting": "waiting for you",
     "failed": "failed",
@@ -94,14 +95,21 @@ class Call(Block, eq=False):
     word: str = ""  # what the user said with their decision
 
     @property
+    def title(self) -> str:
+        if self.tool.startswith("mcp__"):
+            return self.tool.removeprefix("mcp__").replace("__", ": ", 1)
+        return "You ran" if self.by_user else _TITLES.get(self.tool) or self.tool.replace("_", " ").capitalize()
+
+    @property
     def summary(self) -> str:
+        """The path, the pattern or the command."""
         if self.described:
             return self.described
         try:
             values = msgspec.json.decode(self.arguments, type=dict[str, object]).values()
         except (msgspec.DecodeError, UnicodeEncodeError, RecursionError):
-            return self.tool
-        return f"{self.tool} {one_line(next((value for value in values if isinstance(value, str)), ''))}".strip()
+            return ""
+        return one_line(next((value for value in values if isinstance(value, str)), ""))
 
     @property
     def remarks(self) -> list[str]:
@@ -128,7 +136,7 @@ class Call(Block, eq=False):
 
     def plain(self) -> str:
         """The call's line, without its output."""
-        return printable(" · ".join([one_line(self.summary, 200), *self.remarks]))
+        return printable(" · ".join([one_line(f"{self.title} {self.summary}", 200), *self.remarks]))
 
 
 class Notice(Block, eq=False):
