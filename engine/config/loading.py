@@ -13,7 +13,7 @@ from bosal.engine.config.files import ConfigFile
 from bosal.engine.config.inputs import Inputs, settle
 from bosal.engine.config.options import OPTIONS
 from bosal.engine.config.places import absolute, find_places, make_private, name_for
-from bosal.engine.config.presets import PRESETS, SDK_KEY_VARIABLES
+from bosal.engine.config.presets import NO_PRESET, PRESETS, SDK_KEY_VARIABLES
 from bosal.engine.config.project import describe, find_project_file, is_trusted, refuse_exposed_key
 from bosal.engine.config.providers import Providers, described_provider
 from bosal.engine.config.settings import Provider
@@ -31,7 +31,6 @@ class Config:
         for name in options.keys() - OPTIONS.keys():
             raise UsageError(f"There is no option called {name}.{did_you_mean(name, OPTIONS)}")
         self._options = {name: value for name, value in options.items() if value is not None}
-        self._source = environ
         self._environ = {name: text for name, value in environ.items() if (text := value.strip())}
         variables: dict[str, object] = {
             name: self._environ[option.variable] for name, option in OPTIONS.items() if option.variable in self._environ
@@ -65,7 +64,7 @@ class Config:
 
     def reload(self) -> "Config":
         """Reads the files again, in place. If they are now wrong, it raises and nothing changes."""
-        self.__dict__ = Config({**self._options, "cwd": self.workspace}, self._source).__dict__ | {"given": self.given}
+        self.__dict__ = Config({**self._options, "cwd": self.workspace}, self._environ).__dict__ | {"given": self.given}
         return self
 
     @cached_property
@@ -107,15 +106,14 @@ class Config:
         self, name: str, model: str = "", api_key: str | None = None, base_url: str | None = None
     ) -> Endpoint:
         """A provider that is being set up, to try before it is saved. Without a model it can still list models."""
-        preset = PRESETS.get(name)
-        table = Provider(api_key=(api_key or "").strip(), base_url=(base_url or "").strip())
-        if table.api_key and preset and not table.base_url:
-            table = replace(table, base_url=self._environ.get(preset.url_variable, preset.base_url))
+        preset, table = PRESETS.get(name, NO_PRESET), self.settings.providers.get(name, Provider())
+        api_key, base_url, environ = (api_key or "").strip(), (base_url or "").strip(), self._environ
+        if api_key or base_url:
+            base_url = base_url or table.base_url or environ.get(preset.url_variable, preset.base_url)
+            table = replace(table, api_key=api_key, api_key_env=None, base_url=base_url)
+            environ = {} if api_key else {name: environ[name] for name in environ.keys() & {preset.key_variable}}
         settings = replace(self.settings, provider=name, model=None, providers={name: table})
-        environ = {} if table.api_key or table.base_url else self._environ
-        if table.base_url and not table.api_key and preset and preset.key_variable in self._environ:
-            environ = {preset.key_variable: self._environ[preset.key_variable]}
-        return Providers(settings, environ, self.places).endpoint(name, model or (preset and preset.model) or "-", None)
+        return Providers(settings, environ, self.places).endpoint(name, model or preset.model or "unchosen", None)
 
     def key_variables(self) -> frozenset[str]:
         """The variables that hold providers' credentials, which no child process gets."""

@@ -58,6 +58,7 @@ PRESETS = {
     "vertex": Preset("Google Vertex AI", "anthropic", model="claude-sonnet-5-6", platform="vertex"),
     "azure": Preset("Azure OpenAI", "responses", platform="azure"),
 }
+NO_PRESET = Preset("", "chat")
 
 # Credentials that the vendors' SDKs read by themselves.
 SDK_KEY_VARIABLES = (

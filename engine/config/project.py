@@ -71,7 +71,8 @@ def describe(project: ConfigFile, key: tuple[str, ...]) -> str:
     elif dotted in _PLAIN_WORDS:
         text = _PLAIN_WORDS[dotted].format(_shown(value))
     else:
-        text = f"Set {dotted} to {_shown(value)}" + (" (no limit)" if "cost_limit" in dotted and value == 0 else "")
+        off = "cost_limit" in dotted and not str(value).strip("$0.")
+        text = f"Set {dotted} to {_shown(value)}{' (no limit)' * off}"
     return printable(text.replace("\n", "\\n"))
 
 

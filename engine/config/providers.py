@@ -8,13 +8,11 @@ from urllib.parse import urlsplit
 from bosal.engine.config.catalogue import Entry, look_up, tokenizer_for
 from bosal.engine.config.endpoint import DEFAULT_WINDOW, Endpoint, highest
 from bosal.engine.config.places import Places
-from bosal.engine.config.presets import PRESETS, Preset
+from bosal.engine.config.presets import NO_PRESET, PRESETS, Preset
 from bosal.engine.config.settings import Protocol, Provider, Settings
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.messages import Effort
-
-_NO_PRESET = Preset("", "chat")
 
 
 class NotConfigured(UsageError):
@@ -37,19 +35,13 @@ class Providers:
 
     def usable(self) -> list[str]:
         """Those that were set up and lack no key, the default first."""
-        usable = []
-        for name in dict.fromkeys([self._default(), *self._set_up()]):
-            try:
-                self._access(name := self._known(name))
-            except UsageError:
-                continue
-            usable.append(name)
-        return list(dict.fromkeys(usable))
+        default = self._spelt(self._default() or "")
+        return [name for name in dict.fromkeys([*filter(None, [default]), *self._set_up()]) if self._ready(name)]
 
     def endpoint(self, provider: str | None, model: str | None, effort: Effort | None) -> Endpoint:
         settings, default = self._settings, self._default()
         name = self._known(provider or default)
-        chosen = default in (name, provider) or not provider
+        chosen = name == self._spelt(default or "")
         table, preset = self._table(name), self._preset(name)
         base_url, api_key = self._access(name)
         protocol = self._protocol(name, base_url)
@@ -100,10 +92,22 @@ class Providers:
         keyed = [name for name, preset in PRESETS.items() if preset.key_variable in self._environ]
         return [*filter(None, [self._described]), *self._settings.providers, *keyed]
 
+    def _ready(self, name: str) -> bool:
+        try:
+            self._access(name)
+        except UsageError:
+            return False
+        return True
+
+    def _spelt(self, name: str) -> str | None:
+        """The provider that a name stands for, written as it is or as people do: "OpenAI", "llama.cpp"."""
+        spellings = (name, "".join(filter(str.isalnum, name.lower())))
+        return next((each for each in spellings if each in PRESETS or each in self._set_up()), None)
+
     def _default(self) -> str | None:
         if self._settings.provider:
             return self._settings.provider
-        names, model = self._set_up(), self._settings.model or ""
+        names, model = sorted(self._set_up(), key=self._ready, reverse=True), self._settings.model or ""
         offering = (
             name for name in names if model == self._table(name).model or model.startswith(self._preset(name).family)
         )
@@ -120,10 +124,9 @@ class Providers:
                 f"  - describe a provider in {self._places.config_file}\n"
                 "`bosal demo` needs no key."
             )
+        if known := self._spelt(name):
+            return known
         names = list(dict.fromkeys([*self._set_up(), *PRESETS]))
-        for spelling in (name, "".join(filter(str.isalnum, name.lower()))):  # "OpenAI", "llama.cpp"
-            if spelling in names:
-                return spelling
         raise UsageError(
             f"There is no provider called {name!r}.{did_you_mean(name, names)} Choose from {', '.join(names)}, "
             f"or describe it in {self._places.config_file}."
@@ -133,7 +136,7 @@ class Providers:
         return self._settings.providers.get(name, Provider())
 
     def _preset(self, name: str) -> Preset:
-        return PRESETS.get(self._table(name).platform or name, _NO_PRESET)
+        return PRESETS.get(self._table(name).platform or name, NO_PRESET)
 
     def _protocol(self, name: str, base_url: str) -> Protocol:
         given = self._environ.get("BOSAL_PROTOCOL") if name == self._described else None

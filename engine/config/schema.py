@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError, create_model
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource
 
@@ -55,7 +55,9 @@ def _checked(hint: Any) -> Any:
     if origin is Annotated:
         kind, rule = arguments
         if kind is str:
-            return Annotated[str, Field(min_length=rule.min_length, pattern=rule.pattern)]
+            return Annotated[
+                str, StringConstraints(strip_whitespace=True, min_length=rule.min_length, pattern=rule.pattern)
+            ]
         return Annotated[kind, Field(ge=rule.ge, gt=rule.gt, le=rule.le), BeforeValidator(_number)]
     if origin in (Union, UnionType):
         return reduce(operator.or_, map(_checked, arguments))
@@ -76,7 +78,7 @@ def _fields(record: type[Record]) -> dict[str, Any]:
 
 @cache
 def _model(record: type[Record]) -> type[BaseModel]:
-    rules = ConfigDict(extra="forbid", allow_inf_nan=False, str_strip_whitespace=True, defer_build=True)
+    rules = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
     return create_model(record.__name__, __config__=rules, **_fields(record))
 
 
