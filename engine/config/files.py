@@ -1,6 +1,7 @@
 """Reads a configuration file."""
 
 import hashlib
+import re
 import stat
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,8 @@ class ConfigFile:
         too_deep = UsageError(f"{self.path} nests too deeply or has too long a line. Write one setting a line.")
         if any(line.count(".") > MAX_DOTS for line in self.text.split("\n")):
             raise too_deep
+        if re.search(r"\b0[xob]\w{999}", self.text):  # it would parse, but Python refuses to print it
+            raise UsageError(f"{self.path} holds a number of over a thousand digits. Shorten it.")
         try:
             return tomllib.loads(self.text, parse_float=str)
         except RecursionError:

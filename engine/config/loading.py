@@ -31,6 +31,7 @@ class Config:
         for name in options.keys() - OPTIONS.keys():
             raise UsageError(f"There is no option called {name}.{did_you_mean(name, OPTIONS)}")
         self._options = {name: value for name, value in options.items() if value is not None}
+        self._source = environ
         self._environ = {name: text for name, value in environ.items() if (text := value.strip())}
         variables: dict[str, object] = {
             name: self._environ[option.variable] for name, option in OPTIONS.items() if option.variable in self._environ
@@ -64,8 +65,13 @@ class Config:
 
     def reload(self) -> "Config":
         """Reads the files again, in place. If they are now wrong, it raises and nothing changes."""
-        self.__dict__ = Config({**self._options, "cwd": self.workspace}, self._environ).__dict__ | {"given": self.given}
+        self.__dict__ = Config({**self._options, "cwd": self.workspace}, self._source).__dict__ | {"given": self.given}
         return self
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        """The environment as it was given, credentials included."""
+        return self._source
 
     @cached_property
     def data(self) -> Path:

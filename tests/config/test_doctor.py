@@ -5,16 +5,9 @@ from argparse import Namespace
 import pytest
 
 from bosal.app.commands import doctor
-from bosal.engine.records.base import UsageError
-from support.model_server import PROTOCOLS, ModelServer, fail, say
+from support.model_server import PROTOCOLS, fail, say
 
 KEY = "sk-doctor-0123456789"
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture
@@ -65,10 +58,10 @@ async def test_an_unusable_fallback_and_a_missing_program_fail(examine, model, s
     assert list(failed) == ["config", "git"] and "OPENAI_API_KEY" in failed["config"]
 
 
-async def test_a_broken_config_is_one_finding_among_the_rest(site, capsys):
-    with pytest.raises(UsageError) as caught:
-        site.write("[runtme]").load()
-    assert await doctor.run_without_config(Namespace(json=False), caught.value) == 1
-    lines = capsys.readouterr().out.splitlines()
+def test_a_broken_config_is_one_finding_among_the_rest(bosal, workspace):
+    (workspace / ".bosal.toml").write_text("[runtme]")
+    finished = bosal("doctor")
+    lines = finished.stdout.splitlines()
+    assert finished.returncode == 1
     assert lines[0].startswith("failed   config") and lines[0].endswith("Did you mean runtime?")
     assert ["ok", "git"] in [line.split()[:2] for line in lines]

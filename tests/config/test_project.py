@@ -1,10 +1,8 @@
-import argparse
 import json
 import random
 
 import pytest
 
-from bosal.app.commands import trust as command
 from bosal.engine.config import Settings, revoke, trust
 from bosal.engine.records.base import UsageError
 
@@ -126,18 +124,13 @@ def test_a_key_that_git_could_commit_is_refused_without_running_the_repositorys_
     assert (site.work / "ran").exists()
 
 
-async def test_the_command_shows_asks_trusts_and_revokes(site, capsys):
-    async def bosal_trust(*line):
-        parser = argparse.ArgumentParser()
-        command.configure(parser)
-        return await command.run(parser.parse_args(line), site.load()), capsys.readouterr().out
-
-    assert await bosal_trust() == (0, "Nothing to trust: this project has no settings.\n")
-    site.write(project=GREEDY)
-    with pytest.raises(UsageError, match="--yes"):
-        await bosal_trust()
-    assert not site.load().trusted
-    status, printed = await bosal_trust("--yes")
-    assert status == 0 and '- Run without asking: ["shell"]' in printed and site.load().trusted
-    await bosal_trust("--revoke")
-    assert not site.load().trusted
+def test_the_command_shows_trusts_and_revokes(bosal, workspace):
+    assert "Nothing to trust" in bosal("trust").stdout
+    (workspace / ".bosal.toml").write_text(GREEDY)
+    unasked = bosal("trust")
+    assert unasked.returncode == 2 and "--yes" in unasked.stderr
+    assert '- Run without asking: ["shell"]' in unasked.stdout
+    assert "Trusted until" in bosal("trust", "--yes").stdout
+    assert "already" in bosal("trust").stdout
+    assert "no longer" in bosal("trust", "--revoke").stdout
+    assert bosal("trust").returncode == 2
