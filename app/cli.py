@@ -122,10 +122,10 @@ def _subcommand(name: str, words: list[str]) -> int:
     except UsageError as error:
         if not hasattr(module, "run_without_config"):
             raise
-        return run(module.run_without_config(arguments, error))
+        return int(run(module.run_without_config(arguments, error)))
     if name not in ("doctor", "trust"):  # they say it themselves, at length
         warn(*config.warnings)
-    return run(module.run(arguments, config))
+    return int(run(module.run(arguments, config)))
 
 
 def _output_format(words: list[str]) -> str:

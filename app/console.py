@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from argparse import ArgumentParser
-from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -50,13 +49,6 @@ def warn(*lines: str) -> None:
 def say_json(*values: object) -> None:
     sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(values))
     sys.stdout.buffer.flush()
-
-
-def say_table(rows: Iterable[Sequence[str]]) -> None:
-    """The last column may be of any width."""
-    cells = list(rows)
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    say(*("  ".join([*map(str.ljust, row[:-1], widths), row[-1]]) for row in cells))
 
 
 def when(at: float) -> str:

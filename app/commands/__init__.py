@@ -2,7 +2,12 @@
 
 COMMANDS = {
     "approvals": "decide what waits for you",
+    "audit": "check the journal's hash chain, or export it",
+    "budget": "what was spent, and what is held",
+    "demo": "try Bosal on a sample repository, with a scripted model",
     "doctor": "check the set-up, and say how to mend it",
+    "redo": "restore what undo took back",
     "sessions": "stored conversations",
     "trust": "review what this project's files ask for",
+    "undo": "take back the last turn's file changes",
 }

@@ -57,9 +57,7 @@ def _list(items: list[Item], as_json: bool) -> int:
         say("Nothing waits.")
     else:
         for item in items:
-            say(
-                f"{item.id}  {item.status}  {when(item.at)}  in {item.session_id}  {item.tool} {item.summary}"
-            )
+            say(f"{item.id}  {item.status}  {when(item.at)}  in {item.session_id}  {item.tool} {item.summary}")
             lines = preview_lines(item.asked) if item.asked and item.status != "unknown" else []
             say(*(f"    {line}" for text in lines for line in text.split("\n")))
     return 0

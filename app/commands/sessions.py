@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from bosal.app.console import say, say_json, say_table, when
+from bosal.app.console import say, say_json, when
+from bosal.app.plain import table_lines
 from bosal.engine.config import Config
 from bosal.engine.runtime.engine import open_engine
 from bosal.engine.views.transcript import Chat
@@ -21,5 +22,7 @@ async def run(arguments: Namespace, config: Config) -> int:
         elif arguments.json:
             say_json(await engine.sessions.list())
         else:
-            say_table((one.id, when(one.updated), one.status, one.title) for one in await engine.sessions.list())
+            say(
+                *table_lines((one.id, when(one.updated), one.status, one.title) for one in await engine.sessions.list())
+            )
     return 0

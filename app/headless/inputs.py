@@ -23,9 +23,7 @@ def read_task(words: list[str], required: bool) -> tuple[str, str]:
         if (required and not prompt) or select.select([0], [], [], PIPE_WAIT)[0]:
             piped = _stdin()
         else:
-            warn(
-                f"No input came in {PIPE_WAIT} seconds, so Bosal goes on without. To wait, put - after the prompt."
-            )
+            warn(f"No input came in {PIPE_WAIT} seconds, so Bosal goes on without. To wait, put - after the prompt.")
     if required and not (prompt or piped):
         raise UsageError('There is no task. Give one, as in: bosal -p "Fix the failing test", or pipe it in.')
     return (prompt, piped) if prompt else (piped, "")

@@ -9,9 +9,24 @@ from bosal.engine.agent.decisions import decide, expire
 from bosal.engine.agent.modes import admit
 from bosal.engine.context.answer_schema import validator
 from bosal.engine.records.base import BosalError, UsageError, encodable, new_id
-from bosal.engine.records.commands import Background, ChooseMode, ChooseModel, Decide, Retry, Run, Say, Withdraw
+from bosal.engine.records.commands import (
+    Background,
+    ChooseMode,
+    ChooseModel,
+    Command,
+    Compact,
+    Continue,
+    Decide,
+    Interrupt,
+    Retry,
+    Run,
+    Say,
+    SetLimit,
+    Withdraw,
+)
 from bosal.engine.records.facts import ModeChosen, Said, Withdrawn
 from bosal.engine.records.messages import ToolCall
+from bosal.engine.records.trimming import CompactAsked
 from bosal.engine.views.approvals import Unknowns
 from bosal.engine.views.turn import Inbox
 
@@ -19,10 +34,14 @@ MAX_WAITING = 128
 MAX_MESSAGE = 16_000_000  # characters; several times the largest window
 
 
-async def obey(
-    agent: Agent, command: Say | Run | Retry | Withdraw | Decide | Background | ChooseMode | ChooseModel
-) -> None:
+async def obey(agent: Agent, command: Command) -> None:
     match command:
+        case Interrupt() | Continue():
+            pass  # they concern the task that drives the loop, and leave no fact of their own
+        case Compact():
+            await agent.log.append(CompactAsked())
+        case SetLimit(nanousd):
+            await agent.model.set_limit(nanousd)
         case Say():
             await _say(agent, command)
         case Run(line):

@@ -72,9 +72,7 @@ def next_step(state: State, rules: Rules) -> Step:
     if "no_progress" in turn.notes:
         return _account(state, turn, rules)
     if len(turn.replies) >= MALFORMED_IN_A_ROW and all(map(_problem, turn.replies[: -MALFORMED_IN_A_ROW - 1 : -1])):
-        return End(
-            "failed", f"{MALFORMED_IN_A_ROW} replies in a row were unusable. {_remedy(turn.replies[-1])}"
-        )
+        return End("failed", f"{MALFORMED_IN_A_ROW} replies in a row were unusable. {_remedy(turn.replies[-1])}")
     if turn.answered and (step := _after_answer(turn)):
         return step
     if rules.max_steps and len(turn.replies) >= rules.max_steps:

@@ -80,7 +80,8 @@ class Journal:
                     f"{_SELECT} WHERE conversation = ? AND seq <= ? ORDER BY seq", (conversation, self._head)
                 )
                 log = Log(self, conversation)
-                log.state.rows.extend(map(self._decode, found))
+                for columns in found:
+                    log.state.apply(self._decode(columns))
                 log.hash = found[-1][-1] if found else GENESIS
                 self._logs[conversation] = log
             return self._logs[conversation]

@@ -33,6 +33,9 @@ class Model:
     def choice(self) -> ModelChosen:
         return ModelChosen(self.endpoint.provider, self.endpoint.model, self.endpoint.effort)
 
+    async def open(self) -> None:
+        """Gets ready for a conversation that is started or resumed."""
+
     async def ask(self, request: Request, show: Callable[[Delta], None], purpose: str = "turn") -> Reply:
         endpoint = self.endpoint
         if endpoint not in self._clients:

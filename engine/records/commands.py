@@ -63,4 +63,27 @@ class ChooseModel(Record, frozen=True):
     effort: Effort | None = None
 
 
-Command = Say | Withdraw | Interrupt | Continue | Decide | Run | Retry | Background | ChooseMode | ChooseModel
+class Compact(Record, frozen=True):
+    """Trims the history now, or at the running turn's next safe point."""
+
+
+class SetLimit(Record, frozen=True):
+    """Changes the conversation's cost limit. 0 is off."""
+
+    nanousd: int
+
+
+Command = (
+    Say
+    | Withdraw
+    | Interrupt
+    | Continue
+    | Decide
+    | Run
+    | Retry
+    | Background
+    | ChooseMode
+    | ChooseModel
+    | Compact
+    | SetLimit
+)

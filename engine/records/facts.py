@@ -58,6 +58,12 @@ class Deleted(Fact, frozen=True):
     """All that is left of a deleted conversation."""
 
 
+class Rewound(Fact, frozen=True):
+    """The conversation returns to where it stood after the row `to`. What followed stays on record."""
+
+    to: int
+
+
 class ModeChosen(Fact, frozen=True):
     mode: Mode
     plan: bool = False

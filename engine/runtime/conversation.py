@@ -14,7 +14,7 @@ from bosal.engine.agent.loop import drive
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.journal.database import JournalError
 from bosal.engine.records.base import BosalError
-from bosal.engine.records.commands import Command, Continue, Decide, Interrupt, Retry, Run, Say
+from bosal.engine.records.commands import Command, Compact, Continue, Decide, Interrupt, Retry, Run, Say
 from bosal.engine.records.facts import Decided, ModeChosen, Row
 from bosal.engine.records.live import Event
 from bosal.engine.runtime.bus import Bus, Cursor
@@ -65,9 +65,8 @@ class Conversation:
                 raise BosalError("This conversation is closed. Resume it first.")
             if isinstance(command, Interrupt):
                 await uninterrupted(self._stop())
-            elif not isinstance(command, Continue):
-                await commands.obey(self.agent, command)
-            if isinstance(command, Say | Run | Retry | Decide | Continue | Interrupt):
+            await commands.obey(self.agent, command)
+            if isinstance(command, Say | Run | Retry | Decide | Compact | Continue | Interrupt):
                 self._go()
 
     async def watch(self, after: int = 0, pace: float | None = 0) -> AsyncGenerator[list[Event], None]:

@@ -55,6 +55,7 @@ class Engine:
         """A new conversation. It is listed from its first message on."""
         conversation = self._wire(self.config, self.journal.new_log(name := new_id()), lock(self.config.data, name))
         await admit(conversation.agent, conversation.mode.mode)
+        await conversation.agent.model.open()
         return conversation
 
     async def resume(self, name: str) -> Conversation:
@@ -127,4 +128,5 @@ async def _carry_over(agent: Agent, waits: bool) -> None:
         kept = waits and "approval" not in agent.config.given
         mode = ModeChosen(before.mode if kept else mode.mode, before.plan or (mode.plan and not waits))
     await admit(agent, mode.mode)
+    await agent.model.open()
     await agent.log.append(*(fact for fact in (mode, agent.model.choice) if fact not in (choices.mode, choices.model)))

@@ -24,7 +24,7 @@ def offered(allowed: Iterable[str] | None) -> dict[str, Tool[Any]]:
 
 
 def spec(tool: Tool[Any]) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description, _schema(tool.arguments))
+    return ToolSpec(tool.name, tool.description, _schema(tool.arguments))  # type: ignore[arg-type]  # classes hash
 
 
 def tool_named(name: str, tools: Mapping[str, Tool[Any]]) -> Tool[Any]:

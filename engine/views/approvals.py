@@ -21,6 +21,8 @@ class Approval(Struct):
 
 
 class Approvals(Fold):
+    rewinds = False
+
     def __init__(self) -> None:
         self.by_id: dict[str, Approval] = {}
         self.by_call: dict[str, Approval] = {}
@@ -65,6 +67,8 @@ class Unknown(Struct):
 
 class Unknowns(Fold):
     """Calls that a crash cut off, until the user has had the same call run again."""
+
+    rewinds = False
 
     def __init__(self) -> None:
         self.by_call: dict[str, Unknown] = {}

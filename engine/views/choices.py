@@ -5,6 +5,8 @@ from bosal.engine.views.fold import Fold, on
 
 
 class Choices(Fold):
+    rewinds = False
+
     def __init__(self) -> None:
         self.mode: ModeChosen | None = None
         self.model: ModelChosen | None = None

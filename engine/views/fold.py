@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
-from bosal.engine.records.facts import Fact, Row
+from bosal.engine.records.facts import Fact, Rewound, Row
 
 Handler = TypeVar("Handler", bound=Callable[..., None])
 F = TypeVar("F", bound="Fold")
@@ -22,6 +22,7 @@ def on(*kinds: type[Fact]) -> Callable[[Handler], Handler]:
 class Fold:
     """A value that is computed from rows alone, one row at a time."""
 
+    rewinds: ClassVar[bool] = True  # False for what a rewind cannot take back, such as money spent
     handlers: ClassVar[dict[type[Fact], Callable[[Any, Any, Row], None]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -39,18 +40,23 @@ class State:
     def __init__(self, conversation: str) -> None:
         self.conversation = conversation
         self.rows: list[Row] = []
+        self.standing: list[Row] = []  # those that no rewind has taken back
         self._folds: dict[type[Fold], tuple[Any, int]] = {}
 
     def apply(self, row: Row) -> None:
+        if type(row.fact) is Rewound:
+            self.standing = [earlier for earlier in self.standing if earlier.seq <= row.fact.to]
+            self._folds = {kind: folded for kind, folded in self._folds.items() if not kind.rewinds}
         self.rows.append(row)
+        self.standing.append(row)
 
     def __getitem__(self, kind: type[F]) -> F:
         """The fold as of now. Ask again after a commit: it catches up only here."""
         fold: F
         fold, folded = self._folds.get(kind) or (kind(), 0)
-        handlers = fold.handlers
-        for row in self.rows[folded:]:
+        handlers, rows = fold.handlers, self.standing if kind.rewinds else self.rows
+        for row in rows[folded:]:
             if handler := handlers.get(type(row.fact)):
                 handler(fold, row.fact, row)
-        self._folds[kind] = fold, len(self.rows)
+        self._folds[kind] = fold, len(rows)
         return fold

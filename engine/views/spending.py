@@ -16,6 +16,8 @@ class Tally:
 
 
 class Spending(Fold):
+    rewinds = False
+
     def __init__(self) -> None:
         self.total = Tally()
         self.turn = Tally()

@@ -22,6 +22,8 @@ from bosal.engine.views.fold import Fold, on
 
 
 class Inbox(Fold):
+    rewinds = False
+
     def __init__(self) -> None:
         self.said: dict[str, Said] = {}
         self.waiting: dict[str, Said] = {}
