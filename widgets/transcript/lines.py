@@ -97,9 +97,10 @@ def split_lines(spans: Iterable[Span]) -> list[Spans]:
 
 def _fitting(text: str, start: int, width: int) -> int:
     """The end of the longest run from `start` that fits, which has at least one character."""
-    if tabs := text.count("\t", start, start + width):
+    window = text[start : start + 2 * width + 16]
+    if tabs := window.count("\t", 0, width if window.isascii() else None):
         width = max(width - tabs * (len(TAB) - 1), width // len(TAB), 1)
-    window = text[start : start + 2 * width + 16].replace("\t", " ")
+        window = window.replace("\t", " ")
     return start + max(1, min(width, len(window)) if window.isascii() else len(chop_cells(window, width)[0]))
 
 

@@ -134,8 +134,8 @@ class Pager(Widget, can_focus=True):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._painter = self._strips = None
-        self.refresh()
+        self._painter = None
+        self.invalidate()
 
     def decorate(self, place: Place, line: Line) -> tuple[Line, Span]:
         """A line as it is to be drawn, and the edge to its left."""

@@ -21,6 +21,7 @@ TABLE_RULE = re.compile(r"^(?=.*\|)(?=.*-)[ |:-]+$", re.MULTILINE)
 
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
 _DEEPEST = 30  # markdown-it drops what is nested deeper than its limit
+_MOST_CELLS = 16_000  # more than a chunk can hold, unless the parser makes them up to fill short rows
 _EMPHASES = {"strong": "strong", "em": "emphasis", "s": "struck", "a": "link"}
 _TASKS = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
@@ -75,11 +76,14 @@ class Prose(Chunk, frozen=True, kw_only=True):
         if self.inline:
             spans = _inline(_parser().parseInline(source)[0])
             return [line for part in split_lines(spans) for line in wrap(part, width, blank(self.margin))]
-        if TABLE_RULE.search(source):
+        as_written = Plain(text=self.text, gutter=blank(self.margin))
+        if rules := TABLE_RULE.findall(source):
+            if max(rule.count("|") for rule in rules) * source.count("\n") > _MOST_CELLS:
+                return as_written.lay_out(width)
             source = re.sub(r"(?m)^\|.*", _escape_pipes, source)
         tokens = _parser().parse(source)
         if any(token.level >= _DEEPEST - 1 for token in tokens):
-            return Plain(text=self.text, gutter=blank(self.margin)).lay_out(width)
+            return as_written.lay_out(width)
         return _Page(source, width, self.margin, self.table.count("\n")).draw(tokens)
 
 

@@ -1,5 +1,6 @@
 """The transcript widget."""
 
+import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -8,7 +9,6 @@ from typing import ClassVar, NamedTuple
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
-from textual.timer import Timer
 
 from bosal.engine.records.facts import Row
 from bosal.engine.records.live import Event
@@ -52,7 +52,7 @@ class Transcript(Pager):
         super().__init__(id=id, classes=classes)
         self._welcome = welcome
         self._details = False
-        self._timer: Timer | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._due = self._next_frame = 0.0
         self._now: float | None = None
         self._reset()
@@ -154,8 +154,9 @@ class Transcript(Pager):
         if self._timer and self._due <= due + _SHORTEST_FRAME:
             return
         if self._timer:
-            self._timer.stop()
-        self._due, self._timer = due, self.set_timer(max(delay, 0.001), self._tick)
+            self._timer.cancel()
+        # Textual's own timer skips a tick for which it is late, and that would leave the stream standing still.
+        self._due, self._timer = due, asyncio.get_running_loop().call_later(delay, self.call_next, self._tick)
 
     def _tick(self) -> None:
         self._timer = None
@@ -269,7 +270,7 @@ class Transcript(Pager):
         elif event.y < len(in_view):
             place = in_view[event.y][0]
             # In an expanded block only its line folds it, so that its text can be clicked and selected.
-            chunk = self.chunks(place.block)[place.chunk]
-            if isinstance(chunk, looks.Head | looks.More):
+            chunks = self.chunks(place.block)
+            if place.chunk < len(chunks) and isinstance(chunks[place.chunk], looks.Head | looks.More):
                 event.prevent_default()
                 self._toggle(place.block)
