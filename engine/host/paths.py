@@ -89,7 +89,10 @@ def missing(policy: Policy, path: Path, files: list[str]) -> BosalError:
     from difflib import get_close_matches
 
     name = path.name.lower()
-    near = [file for file in files if file.rpartition("/")[2].lower() == name]
+    stem = f"/{path.stem.lower()}"
+    alike = [file for file in files if stem in f"/{file.lower()}"]
+    near = [file for file in alike if os.path.basename(file).lower() == name]
+    near = near or [file for file in alike if os.path.splitext(f"/{file.lower()}")[0].endswith(stem)]
     near.sort(key=lambda file: (not f"/{file}".endswith(f"/{path.parent.name}/{path.name}"), len(file)))
     step = next(step for step in (path, *path.parents) if step.parent.is_dir())
     if any(step.parent.is_relative_to(folder) for folder in policy.folders):

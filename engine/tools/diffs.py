@@ -86,6 +86,7 @@ def _compare(old: Sequence[AnyStr], new: Sequence[AnyStr], change: Change) -> It
 def windows(old: bytes, new: bytes, places: Sequence[Change]) -> Iterator[Change]:
     """Widens the changed byte ranges to whole lines with context, and joins those that then meet."""
     held: Change | None = None
+    feed = -1
     for i, a, j, b in places:
         head, tail = common_ends(old[i:a], new[j:b])
         i, a, j, b = i + head, a - tail, j + head, b - tail
@@ -95,7 +96,9 @@ def windows(old: bytes, new: bytes, places: Sequence[Change]) -> Iterator[Change
             start = old.rfind(b"\n", floor, max(start, floor))
         start = max(start + 1, floor)
         # Without this, each of many changes in one endless line would scan the rest of it.
-        end = len(old) if floor == len(old) else a
+        if a > feed:
+            feed = old.find(b"\n", a) % (len(old) + 1)
+        end = feed
         for _ in range(_CONTEXT + 1):
             end = old.find(b"\n", end) + 1 or len(old)
         if held and start == floor:

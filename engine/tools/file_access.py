@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bosal.engine.host import paths
+from bosal.engine.records.base import BosalError
 from bosal.engine.tools.tool import Context
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ async def existing(context: Context, text: str, *, write: bool = False) -> Path:
     try:
         async with asyncio.timeout(2):
             files = await workspace_files(policy)
-    except TimeoutError:
+    except (TimeoutError, BosalError):
         files = []
     raise await asyncio.to_thread(paths.missing, policy, path, files)
 

@@ -122,7 +122,9 @@ def _reindenter(sent: list[str], actual: list[str], new: list[str], text: str) -
         if all(ours == theirs.expandtabs(width) for ours, theirs in pairs):
             return lambda indent: known.get(indent) if indent in known else _to_tabs(indent, width, wanted, known, text)
         if all(ours.expandtabs(width) == theirs and " " not in ours for ours, theirs in pairs):
-            return lambda indent: None if " " in indent else indent.expandtabs(width)
+            # If the file also steps by half of that, a tab may have stood for two levels.
+            sure = not re.search(rf"(?m)^ {{{width // 2}}}\w", text)
+            return lambda indent: indent.expandtabs(width) if sure and " " not in indent else known.get(indent)
 
     ours, theirs = min(pairs, key=lambda pair: len(pair[0]))
     shared = common_ends(f"<{ours}", f">{theirs}")[1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, json
@@ -121,23 +122,18 @@ async def _search(context: Context, path: Path, glob: str, pattern: list[str], n
         folder = path
         counts = await ripgrep.count(context.policy, folder, glob, pattern, most)
         matches, skipped = counts.matches, counts.skipped
-        if not matches:
-            notes.append(f"{count(counts.searched, 'file')} searched. {_IGNORED}")
+        scope = f"{count(counts.searched, 'file')} searched. {_IGNORED}"
     else:
         open_text(path, shown(context.policy, path)).close()
-        folder, matches, skipped = path.parent, {path.name: 1}, []
+        folder, matches, skipped, scope = path.parent, {path.name: 1}, [], ""
 
     wanted: list[str] = []
     room = most
-    for name in list(matches):
-        if room <= 0:
-            break
-        if folder == path and is_sensitive(folder / name):
-            skipped.append(name)
-            del matches[name]
-        else:
-            wanted.append(name)
-            room -= matches[name]
+    # A key under a plain name is noticed only if it matches, so naming it would tell what it holds.
+    allowed = (name for name in matches if folder != path or not is_sensitive(folder / name))
+    while room > 0 and (name := next(allowed, None)):
+        wanted.append(name)
+        room -= matches[name]
     hits = await ripgrep.lines(folder, wanted, pattern, most, LONGEST_LINE) if wanted else []
 
     def rows() -> list[str]:
@@ -149,13 +145,15 @@ async def _search(context: Context, path: Path, glob: str, pattern: list[str], n
     if len(hits) > MOST_LINES:
         brief = f"over {brief}"
         notes.append(f"These are the first {MOST_LINES} matching lines. Narrow the pattern, path or glob.")
-        if others := [name for name in matches if name > hits[MOST_LINES - 1].path]:
-            names = _first([_name(context, folder, name) for name in others[:21]], 20)
-            notes.append(f"Also matching, {count(len(others), 'more file')}: {names}")
+        if others := [*(name for name in wanted if name > hits[MOST_LINES - 1].path), *islice(allowed, 21)]:
+            names = _first([_name(context, folder, name) for name in others], 20)
+            notes.append(f"{count(len(matches), 'file')} match. The next are: {names}")
     if skipped:
         names = _first([_name(context, folder, name) for name in skipped[:6]], 5)
         notes.append(f"Skipped, as they may hold secrets: {names}. To search one, give it as path.")
-    return Result("\n".join([*(found or ["No matches."]), *(f"[{note}]" for note in notes)]), brief=brief)
+    return Result(
+        "\n".join([*(found or [f"No matches. {scope}".rstrip()]), *(f"[{note}]" for note in notes)]), brief=brief
+    )
 
 
 def _excerpt(context: Context, hit: ripgrep.Hit) -> str:

@@ -97,7 +97,7 @@ def _check_indentation(view: bytes, start: int, old: bytes, new: bytes) -> None:
     first, *added = new.split(b"\n")
     depths = [len(line) - len(line.lstrip()) for line in added if line.strip()]
     margin = view[view.rfind(b"\n", 0, start) + 1 : start]
-    if margin.isspace() and old.strip() and b"\n" not in old.rstrip():
+    if margin and not margin.strip(b" \t") and old.strip() and b"\n" not in old.rstrip():
         shallow = depths and (old[:1].isspace() or min(depths) < len(margin))
         if shallow or (old.endswith(b"\n") and not first):
             raise ToolError(
