@@ -116,7 +116,7 @@ async def _names(folder: Path, walk: list[str]) -> list[str]:
 
 
 async def _run(folder: Path, arguments: list[str]) -> bytes:
-    argv = [find(), "--no-config", "--no-messages", "--no-ignore-messages", "--null", *arguments]
+    argv = [str(find()), "--no-config", "--no-messages", "--no-ignore-messages", "--null", *arguments]
     done = await process.run(argv, cwd=folder, timeout=_TIMEOUT, limit=_OUTPUT_LIMIT)
     if done.truncated or done.status not in (0, 1, 2):
         raise BosalError("ripgrep was stopped, as there is too much to go through. Give a narrower path or glob.")
