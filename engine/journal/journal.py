@@ -104,18 +104,22 @@ class Journal:
         *kinds: type[Fact],
         only: Literal["first", "last"] | None = None,
         since: float = 0,
-        having: tuple[str, str] | None = None,
+        having: tuple[str, str | None] | None = None,
     ) -> list[Row]:
-        """Rows of these kinds from all conversations, in order; `only` one a conversation; `having` a field's value."""
+        """Rows of these kinds from all conversations, in order; `only` one a conversation.
+
+        `having` names a field and the value that it must have, or None for any but its default.
+        """
         where = f"kind IN ({', '.join('?' * len(kinds))})"
         if only:
             edge = "min" if only == "first" else "max"
             where = f"seq IN (SELECT {edge}(seq) FROM facts WHERE {where} GROUP BY conversation)"
+        parameters: list[object] = [*map(kind_of, kinds)]
         if having:
-            where += " AND json_extract(body, '$.' || ?) = ?"
-        found = await self.database.query(
-            f"{_SELECT} WHERE {where} AND at >= ? ORDER BY seq", (*map(kind_of, kinds), *(having or ()), since)
-        )
+            field, value = having
+            where += f" AND json_extract(body, ?) {'IS NOT' if value is None else 'IS'} ?"
+            parameters += (f"$.{field}", value)
+        found = await self.database.query(f"{_SELECT} WHERE {where} AND at >= ? ORDER BY seq", (*parameters, since))
         return [self._decode(columns) for columns in found]
 
     async def catch_up(self) -> None:

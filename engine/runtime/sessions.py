@@ -2,7 +2,7 @@
 
 from bosal.engine.journal.journal import Journal
 from bosal.engine.records.base import Record, UsageError
-from bosal.engine.records.facts import Renamed, Said, TurnEnded, TurnStarted
+from bosal.engine.records.facts import Opened, Renamed, Said, TurnEnded, TurnStarted
 from bosal.engine.records.text import one_line
 from bosal.engine.views.fold import State
 
@@ -24,9 +24,12 @@ class Sessions:
         select = self._journal.select
         names = {row.conversation: row.fact for row in await select(Renamed, only="last")}
         latest = {row.conversation: row for row in await select(TurnStarted, TurnEnded, only="last")}
+        children = {row.conversation for row in await select(Opened, having=("parent", None))}
         summaries = []
         for first in await select(Said, only="first"):
             assert isinstance(first.fact, Said)
+            if first.conversation in children:
+                continue
             name, last = names.get(first.conversation), latest.get(first.conversation, first)
             title = name.title if isinstance(name, Renamed) else one_line(first.fact.text)
             status = last.fact.status if isinstance(last.fact, TurnEnded) else "open"
