@@ -89,7 +89,7 @@ def _parser() -> Parser:
 
 def _command_at(parser: Parser, words: list[str]) -> int | None:
     """Where the subcommand stands, if the first word that is neither an option nor its value is one."""
-    if not COMMANDS.keys() & set(words) or {"-p", "--"} & set(words):
+    if not COMMANDS.keys() & set(words) or "--" in words:
         return None
     for at, word in enumerate(words):
         if word in COMMANDS:
@@ -98,7 +98,7 @@ def _command_at(parser: Parser, words: list[str]) -> int | None:
             except UsageError:
                 continue  # the word is an option's value
             if before.prompt:
-                return at if before.prompt == [word] and not before.no_tui else None
+                return at if before.prompt == [word] and not before.no_tui else None  # bosal -p undo is a task
     return None
 
 
@@ -117,6 +117,8 @@ def _subcommand(name: str, words: list[str]) -> int:
     )
     module.configure(parser)
     arguments = parser.parse_args(rest, options)
+    if hasattr(module, "launch"):  # it brings its own configuration and event loop
+        return int(module.launch(arguments))
     try:
         config = load(options_of(options))
     except UsageError as error:

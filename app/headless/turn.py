@@ -16,7 +16,7 @@ from bosal.engine.records.live import Event
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.outcome import Outcome
-from bosal.engine.views.turn import Inbox
+from bosal.engine.views.turn import Inbox, Turn
 
 _STREAM_PACE = 0.02
 
@@ -25,7 +25,9 @@ async def run_turn(conversation: Conversation, command: Command, output_format: 
     """Returns the exit status."""
     state = conversation.state
     if isinstance(command, Continue) and conversation.activity == "idle" and not state[Inbox].waiting:
-        raise UsageError('That conversation has no turn to carry on. Give it a task: bosal -c -p "Go on".')
+        if not (ended := state[Turn].ended) or ended.status == "done":
+            raise UsageError('That conversation has nothing to carry on. Give it a task: bosal -c -p "TASK".')
+        command = Say("Go on.")
     for cut in state[Unknowns].by_call.values():
         warn(f"The outcome of {cut.call.name} {cut.summary} is unknown. To rerun: bosal approvals retry {cut.call.id}")
     first = len(state.rows)
