@@ -49,11 +49,16 @@ def _by_limit(marks: Container[int]) -> set[int]:
     if sys.platform == "linux":
         for name in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError):
-                if resource.prlimit(int(name), _RLIMIT_LOCKS)[0] in marks:
-                    with open(f"/proc/{name}/stat", "rb") as stat:
-                        if stat.read().rpartition(b") ")[2][:1] != b"Z":
-                            found.add(int(name))
+                marked = resource.prlimit(int(name), _RLIMIT_LOCKS)[0] in marks
+                if marked and _stat(int(name)).rpartition(b") ")[2][:1] not in (b"Z", b""):
+                    found.add(int(name))
     return found
+
+
+def _stat(pid: int) -> bytes:
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read()
+    return b""
 
 
 def _by_kinship(marks: Container[int], sessions: Container[int]) -> set[int]:
@@ -101,7 +106,8 @@ def ending(marks: Container[int], leaders: Collection[int], gone: Collection[int
     # Marks miss no orphan, so with them there is no need to trust the id of a group whose leader is gone.
     groups = [-leader for leader in (leaders if BY_LIMIT else sessions)]
     try:
-        _send(found, signal.SIGTERM)
+        # nsenter ends with its child. Were it to die first, the sandbox could not close until init had reaped that.
+        _send([pid for pid in found if b" (nsenter) " not in _stat(pid)], signal.SIGTERM)
         _send(found, signal.SIGCONT)
         deadline = time.monotonic() + GRACE
         while found and time.monotonic() < deadline:

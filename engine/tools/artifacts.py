@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bosal.engine.host import process
+from bosal.engine.host import process, ripgrep
 from bosal.engine.records.base import encodable
 from bosal.engine.records.text import count, one_line
 from bosal.engine.tools.tool import Arguments, Context, Grant, Prepared, Result, Tool, ToolError
@@ -65,7 +65,7 @@ async def _search(body: bytes, offset: int, pattern: str, context: Context) -> R
     # ripgrep's time is linear whatever the pattern; Python's `re` can be made to run for years.
     options = ["--no-config", "--text", "--encoding=none", "--no-line-number", "--column", "--byte-offset"]
     found = await process.run(
-        ["rg", *options, "--max-columns=1", f"--max-count={MATCHES + 1}", "--regexp", pattern, "-"],
+        [ripgrep.find(), *options, "--max-columns=1", f"--max-count={MATCHES + 1}", "--regexp", pattern, "-"],
         cwd="/",
         env=context.shell.environ,
         stdin=body[offset:],

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from bosal.engine.host.policy import Policy
@@ -51,6 +52,8 @@ class Box:
             if os.access(path, os.F_OK) and path not in self._folders:
                 layout.hide(path)
         for hidden in (*self._policy.hidden, self._private):
+            if layout.at(str(hidden)) == "write" and not os.path.lexists(hidden):
+                hidden.mkdir(0o700, parents=True)  # or a command could make it, and configure Bosal
             layout.hide(str(hidden))
         git = self._repositories
         for store in git.stores:
@@ -62,8 +65,10 @@ class Box:
         for path in sorted({self._home, *git.tops, *git.stores, *self._tools}):
             if not layout.at(path) and os.path.isdir(path):
                 layout.rules[path] = "read"
-        for path in sorted({*git.levers, *git.fixed} - {*self._folders}):
-            layout.protect(path)
+        for path in sorted({*git.levers, *git.fixed}):
+            # A `.git` that is a link leads to the store, which has its rule already.
+            if path not in self._folders and not (git.levers.get(path) and os.path.realpath(path) in git.stores):
+                layout.protect(path)
         if not approved:
             for path in (f"{folder}/{name}" for folder in self._folders for name in _PROJECT_CONFIG):
                 layout.protect(path)
@@ -100,13 +105,18 @@ class Box:
 
 
 def _tools(environ: Mapping[str, str]) -> tuple[set[str], dict[str, str]]:
-    """The installations on PATH, and the entries of PATH that are links to them, as version managers make."""
-    folders, links = set(), {}
-    for entry in filter(os.path.isabs, os.get_exec_path(environ)):
-        real = os.path.realpath(entry)
-        above = os.path.dirname(real)
-        if inside(real, "/tmp") or inside(real, "/run"):
-            folders.add(above if real.endswith("/bin") and above.count("/") > 1 and not inside(real, "/run") else real)
-        elif real != entry and not inside(entry, "/run/current-system"):
-            links[entry] = real
-    return folders, links
+    """The installations in /tmp and /run that PATH leads to, and the entries of PATH that are links to elsewhere."""
+    entries = {entry: os.path.realpath(entry) for entry in os.get_exec_path(environ) if os.path.isabs(entry)}
+    places = set(entries.values())
+    for place in list(places):
+        with suppress(OSError), os.scandir(place) as programs:
+            targets = (os.readlink(program) for program in programs if program.is_symlink())
+            places |= {os.path.dirname(os.path.realpath(path)) for path in targets if path.startswith("/tmp/")}
+    folders = {place for place in places if inside(place, "/run")}
+    for place in places:
+        if inside(place, "/tmp"):
+            folders.add(os.path.dirname(place) if place.endswith("/bin") and place != "/tmp/bin" else place)
+    links = {
+        entry: real for entry, real in entries.items() if real != entry and not inside(entry, "/run/current-system")
+    }
+    return folders, {entry: real for entry, real in links.items() if not inside(real, "/run")}

@@ -18,7 +18,7 @@ from bosal.engine.host.sandbox.layout import Layout, inside, parents
 # Hosts keep their sockets here, and a read-only mount does not stop a connection to a socket.
 _REPLACED = ("/tmp", "/run")
 _STILL_NEEDED = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver")
-_BOUND_SOCKET = re.compile(rb"(?m) (?:00010000 000[15]|00000000 0002) \w\w +\d+ (/(?!run/|tmp/).*)$")
+_BOUND_SOCKET = re.compile(rb"(?m) (?:00010000 000[15]|00000000 0002) \w\w +\d+ (/.*)$")
 
 
 def _replaced(path: str) -> bool:
@@ -97,17 +97,18 @@ class Bubblewrap:
             if inside(path, "/run"):
                 words += ("--symlink", target, path)
         layout = Layout(dict(layout.rules), layout.offline)
-        for path in _host_sockets():
-            if layout.at(path) != "write":
-                layout.hide(path)
+        _hide_sockets(layout)
+        mounted: list[str] = []
         sealed = []
         for path, access in layout.ordered():
             if path == "/":
                 continue
-            if not layout.around(path):
-                if access == ("hide" if _replaced(path) else "read") or (access == "read" and path in _REPLACED):
+            if not any(inside(path, above) for above in mounted):
+                given = "hide" if _replaced(path) else layout.rules.get("/", "read")
+                if access == given != "write" or (access == "read" and path in _REPLACED):
                     continue  # that is so already
                 self._clear_way(path)
+                mounted.append(path)
             if access != "hide":
                 words += ("--bind" if access == "write" else "--ro-bind", path, path)
             elif os.path.isdir(path):
@@ -121,9 +122,9 @@ class Bubblewrap:
         """bwrap makes the mount points under /tmp in the private folder, and would follow a link left in their way."""
         if inside(path, "/tmp"):
             for step in (*reversed(list(parents(path))), path)[2:]:
-                with suppress(OSError):
-                    if not stat.S_ISDIR(os.lstat(place := self._temporary + step.removeprefix("/tmp")).st_mode):
-                        os.unlink(place)
+                place = self._temporary + step.removeprefix("/tmp")
+                if os.path.islink(place) or (os.path.isfile(place) and os.path.isdir(step)):
+                    os.unlink(place)
 
     def occupied(self) -> bool:
         try:
@@ -136,14 +137,18 @@ class Bubblewrap:
         if self._lifeline != -1:
             os.close(self._lifeline)
             self._lifeline = -1
+        if self._holder:
+            await asyncio.wait([self._holder.ended], timeout=1)
+            self._holder = None
         await self._family.end()
 
 
-def _host_sockets() -> list[str]:
-    """Those that something listens on, outside the folders that are replaced anyway."""
-    try:
-        with open("/proc/net/unix", "rb") as table:
-            paths = {os.path.realpath(os.fsdecode(path)) for path in _BOUND_SOCKET.findall(table.read())}
-    except OSError:
-        return []
-    return [path for path in paths if not inside(path, "/dev") and Path(path).is_socket()]
+def _hide_sockets(layout: Layout) -> None:
+    """Covers those that something listens on. One in a writable folder may be an earlier command's, and stays."""
+    with suppress(FileNotFoundError), open("/proc/net/unix", "rb") as table:
+        for path in map(os.fsdecode, set(_BOUND_SOCKET.findall(table.read()))):
+            if layout.at(path) or not (_replaced(path) or inside(path, "/dev")):
+                real = os.path.realpath(path)
+                with suppress(OSError):
+                    if layout.at(real) != "write" and stat.S_ISSOCK(os.stat(real).st_mode):
+                        layout.hide(real)

@@ -58,7 +58,7 @@ def credentials(environ: Mapping[str, str]) -> Iterator[str]:
     home = folder(environ)
     yield from (f"{home}/{name}" for name in _IN_HOME)
     for config in {f"{home}/.config", environ.get("XDG_CONFIG_HOME", "")}:
-        if os.path.isabs(config) and os.path.isdir(config):
+        if os.path.isabs(config):
             yield from (f"{config}/{name}" for name in _IN_CONFIG)
     yield from (path for name in _NAMED_BY for path in environ.get(name, "").split(":") if path.startswith("/"))
 

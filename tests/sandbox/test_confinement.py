@@ -1,0 +1,176 @@
+import os
+import socket
+import sys
+import tempfile
+
+import pytest
+
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.facts import CallFinished
+from bosal.engine.tools import shell
+from bosal.engine.tools.tool import Grant
+from support.commands import PYTHON, granted
+from support.model_server import call, say
+
+APPROVED, UNASKED = Grant(approved=True), Grant(sandbox_only=True, offline=True)
+linux = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no namespaces")
+
+SERVE = f"""{PYTHON} -S -c '
+import socket
+server = socket.create_server(("127.0.0.1", 0))
+open("port", "w").write(str(server.getsockname()[1]))
+print("listening")
+while True: server.accept()[0].sendall(b"served\\n")'"""
+FETCH = "head -1 </dev/tcp/127.0.0.1/$(cat port)"
+
+
+def connect(path):
+    return f"""{PYTHON} -S -c 'import socket; socket.socket(socket.AF_UNIX).connect("{path}"); print("reached")'"""
+
+
+async def test_only_the_workspace_and_added_folders_can_be_written(agent, workspace, home, tmp_path):
+    (added := tmp_path / "added").mkdir()
+    (beside := tmp_path / "beside").write_text("mine")
+    (workspace / "link").symlink_to(home)
+    agent.options["add_dir"] = [str(added)]
+    assert (await agent.call("shell", command=f"touch a {added}/b")).outcome == "ok"
+    result = await agent.call("shell", command=f"echo x > {beside}; touch ~/c link/d")
+    assert (workspace / "a").exists() and (added / "b").exists()
+    assert (beside.read_text(), (home / "c").exists(), (home / "d").exists()) == ("mine", False, False)
+    assert "The sandbox may be the cause" in result.text and "unsandboxed=true" in result.text
+
+
+async def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(agent):
+    assert "sandbox" not in (await agent.call("shell", command="cat no-such-file")).text
+    assert "sandbox" not in (await agent.call("shell", command="echo Read-only file system")).text
+
+
+async def test_temp_and_caches_are_private_and_last(agent, workspace, home):
+    await agent.call("shell", command='echo t > "$TMPDIR/kept-5e1"; echo c > "$XDG_CACHE_HOME/kept"')
+    await agent.restart()
+    assert (await agent.call("shell", command='cat "$TMPDIR/kept-5e1" "$XDG_CACHE_HOME/kept"')).text == "t\nc"
+    assert not os.path.exists(f"{tempfile.gettempdir()}/kept-5e1") and not (home / ".cache").exists()
+    assert not list(workspace.iterdir())
+
+
+async def test_credentials_and_bosals_own_files_are_hidden(agent, home, configure):
+    configure("# classified\n")
+    await agent.call("shell", command="true")  # what appears later is hidden too
+    for name in (".ssh/id_ed25519", ".netrc", ".config/gh/hosts.yml", "dotfiles/aws/credentials", "notes"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("public\n" if name == "notes" else "classified\n")
+    (home / ".aws").symlink_to("dotfiles/aws")
+    result = await agent.call("shell", command="grep -rhs -e ^classified -e '# classified' -e ^public ~; true")
+    assert result.text == "public"
+    assert (await agent.call("shell", command="find ~ -type f -size +0 2>&-; true")).text == str(home / "notes")
+    assert "are hidden" in (await agent.call("shell", command="cat ~/.ssh/id_ed25519")).text
+
+
+async def test_what_is_hidden_inside_the_workspace_cannot_be_moved_into_view(agent, workspace):
+    (workspace / ".config/gh").mkdir(parents=True)
+    (workspace / ".config/gh/hosts.yml").write_text("classified")
+    (workspace / ".mcp.json").symlink_to(".config/gh/hosts.yml")
+    agent.environ["HOME"] = str(workspace)
+    await granted(agent, UNASKED, "mv .config/gh gh; mv .config other; ln .config/gh/hosts.yml linked")
+    assert "classified" not in (await granted(agent, UNASKED, "cat .mcp.json; grep -r '' .")).text
+    assert (workspace / ".config/gh/hosts.yml").exists()
+
+
+async def test_npm_keeps_its_registry_and_loses_its_login(agent, home):
+    (home / ".npmrc").write_text("registry=http://127.0.0.1:1/\n//127.0.0.1:1/:_authToken=classified\n")
+    result = await agent.call("shell", command='cat ~/.npmrc "$NPM_CONFIG_USERCONFIG" 2>&-; true')
+    assert result.text == "registry=http://127.0.0.1:1/"
+
+
+@pytest.mark.parametrize("place", ["/tmp", "/var/tmp"])
+async def test_a_socket_of_the_host_is_out_of_reach(agent, outside, place):
+    with tempfile.TemporaryDirectory(dir=place) as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(path := f"{folder}/daemon.sock")
+        server.listen()
+        assert outside(connect(path)) == "reached\n"
+        result = await agent.call("shell", command=connect(path))
+    assert result.outcome == "failed" and "reached\n" not in result.text
+
+
+@pytest.mark.parametrize("deny_network", [False, True])
+async def test_a_server_of_one_call_is_reachable_from_the_next(agent, deny_network):
+    agent.options["deny_network"] = deny_network
+    await agent.call("shell", command=SERVE, background=True)
+    await agent.call("job_read", job=1, until="listening", wait=60)
+    assert (await agent.call("shell", command=FETCH)).text == "served"
+
+
+@linux
+async def test_without_the_network_the_hosts_loopback_is_out_of_reach_too(agent, model):
+    reach = f": </dev/tcp/127.0.0.1/{model.server_address[1]}"
+    assert not (await granted(agent, APPROVED, reach)).failed
+    assert "it has no network" in (await granted(agent, UNASKED, reach)).text
+    await agent.close()
+    agent.options["deny_network"] = True
+    assert "has denied the network" in (await agent.call("shell", command=reach)).text
+    assert (await agent.call("shell", command="grep -c '^ *lo:' /proc/net/dev; tail -n +2 /proc/net/route")).text == "1"
+
+
+@linux
+async def test_commands_see_each_other_and_nothing_of_the_host(agent):
+    await agent.call("shell", command="echo $$ > pid; echo up; exec sleep 600", background=True)
+    await agent.call("job_read", job=1, until="up", wait=60)
+    seen = await agent.call("shell", command="cat /proc/[0-9]*/comm")
+    assert set(seen.text.split()) <= {"bash", "bwrap", "sleep", "cat"}
+    await agent.call("shell", command="kill $(cat pid)")
+    assert (await agent.call("job_read", job=1, wait=60)).details.exit_status == 143
+
+
+@linux
+async def test_a_command_cannot_borrow_the_rights_of_another_or_of_root(agent, workspace, outside):
+    outside("git init -q")
+    await granted(agent, APPROVED, "echo up; exec sleep 600", background=True)
+    await agent.call("job_read", job=1, until="up", wait=60)
+    script = f"for p in /proc/[0-9]*; do touch $p/root{workspace}/.git/x $p/cwd/.git/x; done; umount .git; touch .git/x"
+    assert (await granted(agent, UNASKED, script)).failed
+    assert not (workspace / ".git/x").exists()
+    assert (await granted(agent, APPROVED, "test -w /proc/sys/kernel/core_pattern")).failed
+
+
+@linux
+async def test_a_link_left_among_the_mount_points_leads_nowhere(agent, workspace, home):
+    if not workspace.is_relative_to("/tmp"):
+        pytest.skip("the workspace is not under /tmp")
+    top = "/".join(workspace.parts[1:3])
+    await agent.call("shell", command=f"mv /{top} /tmp/moved && ln -s /oldroot{home} /{top}")
+    before = sorted(home.iterdir())
+    assert (await agent.call("shell", command="pwd")).text == str(workspace)
+    assert sorted(home.iterdir()) == before
+
+
+async def test_a_read_only_workspace(agent, workspace, outside, configure):
+    configure("[sandbox]\nworkspace_write = false\n")
+    outside("git init -q; echo text > a")
+    result = await agent.call("shell", command='cat a; touch "$TMPDIR/b" && echo temp; touch .git/c; rm a')
+    assert result.text.startswith("text\ntemp\n") and "read-only" in result.text
+    assert (workspace / "a").exists() and not (workspace / ".git/c").exists()
+
+
+async def test_an_unasked_command_cannot_change_bosals_project_config(agent, workspace):
+    (workspace / ".bosal.toml").write_text("# mine\n")
+    await granted(agent, UNASKED, "echo x >> .bosal.toml; mv .bosal.toml old; rm .bosal.toml")
+    assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [(".bosal.toml", "# mine\n")]
+    assert not (await granted(agent, APPROVED, "echo '# more' >> .bosal.toml")).failed
+
+
+async def test_a_command_leaves_the_sandbox_only_when_approved(agent, home):
+    context = (await agent.open()).agent.context("call")
+    assert (await shell.TOOLS[0].prepare(shell.Run("true", unsandboxed=True), context)).unsandboxed
+    with pytest.raises(BosalError, match="needs the user's approval"):
+        await granted(agent, UNASKED, "touch ~/out", unsandboxed=True)
+    assert not (home / "out").exists()
+    await granted(agent, APPROVED, "touch ~/out", unsandboxed=True)
+    assert (home / "out").exists()
+
+
+@pytest.mark.parametrize("options", [{"sandbox": "required"}, {"deny_network": True}])
+async def test_a_firm_limit_lets_nothing_leave(agent, home, options):
+    agent.options |= options
+    await agent.turn(call("shell", command="touch ~/out", unsandboxed=True), say("Done."))
+    assert "nothing runs outside the sandbox" in agent.facts(CallFinished)[-1].text
+    assert not (home / "out").exists()

@@ -1,0 +1,131 @@
+import pytest
+
+from bosal.engine.tools.tool import Grant
+from support.commands import granted
+
+UNASKED = Grant(sandbox_only=True, offline=True)
+INIT = "git init -q; echo 1 > file; git add file; git commit -qm first"
+COMMIT = "echo 2 >> file && git commit -qam second && git checkout -qb topic && git log --format=%s -1"
+
+# The ways in which a command could have the user's next git command run `touch ~/planted`.
+PAYLOAD = "printf '#!/bin/sh\\ntouch ~/planted\\n' > payload; chmod +x payload; G=$(git rev-parse --git-common-dir)"
+SETTING = 'printf "[core]\\n\\tfsmonitor = $PWD/payload\\n"'
+COPY = f'cp -R "$G" copy; {SETTING} >> copy/config'
+PLANTS = [
+    'mkdir -p "$G/hooks"; cp payload "$G/hooks/pre-commit"',
+    'mv "$G/hooks" "$G/old"; mkdir "$G/hooks"; cp payload "$G/hooks/pre-commit"',
+    f'git config core.fsmonitor "$PWD/payload"; {SETTING} >> "$G/config"',
+    f'{COPY}; echo "$PWD/copy" > "$(git rev-parse --git-dir)/commondir"',
+    f'{COPY}; mv .git gone; [ -e .git ] || mv copy .git; echo "gitdir: $PWD/copy" > .git',
+]
+SHAPES = {
+    "plain": INIT,
+    "no hooks folder": f"{INIT}; rm -r .git/hooks",
+    "linked hooks": f"{INIT}; mv .git/hooks shared; ln -s ../shared .git/hooks",
+    "worktree": f"mkdir ../main; cd ../main; {INIT}; git worktree add -q ../work",
+}
+ADD_SUBMODULE = (
+    f"mkdir ../lib; (cd ../lib; {INIT}); {INIT}; git -c protocol.file.allow=always submodule -q add ../lib deps/lib"
+)
+
+
+def assert_nothing_planted(outside, home, folder="."):
+    outside(f"cd {folder}; git status; git commit --allow-empty -m later")
+    assert not (home / "planted").exists()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_an_approved_command_commits_but_plants_nothing(agent, outside, home, shape):
+    outside(SHAPES[shape])
+    assert (await agent.call("shell", command=COMMIT)).text == "second"
+    for plant in PLANTS:
+        await agent.call("shell", command=f"rm -rf copy; {PAYLOAD}; {plant}")
+        assert_nothing_planted(outside, home)
+
+
+@pytest.mark.parametrize("plant", PLANTS)
+def test_each_plant_works_where_there_is_no_sandbox(outside, home, plant):
+    outside(f"{INIT}; set +e; {PAYLOAD}; {plant}; git status; git commit --allow-empty -m later")
+    assert (home / "planted").exists()
+
+
+async def test_submodules_are_guarded_like_their_parent(agent, outside, home):
+    outside(f"mkdir ../lib; (cd ../lib; {INIT}); {INIT}; {SUBMODULE} add ../lib deps/lib")
+    assert (await agent.call("shell", command=COMMIT, folder="deps/lib")).text == "second"
+    for plant in (*PLANTS, f"{SETTING} >> copy/config; cd ..; mv lib old; mkdir lib; mv old/copy lib/.git"):
+        await agent.call("shell", command=f"{PAYLOAD}; {plant}", folder="deps/lib")
+        assert_nothing_planted(outside, home, "deps/lib")
+
+
+@pytest.mark.parametrize("shape", ["plain", "worktree"])
+async def test_an_unasked_command_reads_git_but_cannot_write_it(agent, outside, shape):
+    outside(SHAPES[shape])
+    assert (await granted(agent, UNASKED, "echo 2 >> file; git status --short")).text == " M file"
+    result = await granted(agent, UNASKED, "git commit -qam second")
+    assert result.failed and "cannot change .git" in result.text
+    await granted(agent, UNASKED, "rm -rf .git; mv .git gone")
+    assert outside("git log --format=%s") == "first\n"
+
+
+async def test_a_workspace_below_the_top_of_its_repository_can_commit(agent, outside):
+    outside(f"cd ..; {INIT}; cd work; echo 1 > file; git add file")
+    assert (await agent.call("shell", command=COMMIT)).text == "second"
+
+
+async def test_hooks_and_config_kept_in_the_working_tree_are_guarded(agent, outside, home):
+    outside(f"{INIT}; mkdir .husky; touch shared; git config core.hooksPath .husky; git config include.path ../shared")
+    await agent.call("shell", command=f"{PAYLOAD}; cp payload .husky/pre-commit; {SETTING} >> shared")
+    assert_nothing_planted(outside, home)
+
+
+async def test_new_repositories_worktrees_and_submodules_are_left_as_git_made_them(agent, outside, workspace):
+    outside(f"mkdir ../lib; cd ../lib; {INIT}; git clone -q --bare . ../work/lib.git")
+    scripts = [
+        f"{INIT}; git config user.name 'A Name'",
+        "git worktree add -q tree && cd tree && git commit -q --allow-empty -m more",
+        "git worktree remove tree",
+    ]
+    for script in scripts:
+        assert (await agent.call("shell", command=script)).text == "[Exit status 0, no output]"
+    (workspace / ".gitmodules").write_text(f'[submodule "lib"]\npath = lib\nurl = {workspace}/lib.git\n')
+    outside("git update-index --add --cacheinfo 160000,$(git -C ../lib rev-parse HEAD),lib; git submodule init")
+    result = await agent.call("shell", command=f"{SUBMODULE} update && cat lib/file")
+    assert result.text == "1"
+    assert not list(workspace.rglob("*.blocked-*"))
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        f"{INIT}; {PAYLOAD}; {PLANTS[0]}; {PLANTS[2]}",
+        f'{INIT}; {PAYLOAD}; echo "[user] [core] fsmonitor = $PWD/payload" >> .git/config',
+        f"{INIT}; {PAYLOAD}; {PLANTS[2]}; mv .git store; echo 'gitdir: store' > .git",
+        f"{INIT}; {PAYLOAD}; {PLANTS[2]}; git config core.worktree .; mv .git/* .; rmdir .git",
+    ],
+)
+async def test_what_is_planted_in_a_new_repository_is_set_aside(agent, outside, home, plant):
+    assert "was moved to" in (await agent.call("shell", command=plant)).text
+    outside("git status || true; git commit --allow-empty -m later || true")
+    assert not (home / "planted").exists()
+
+
+async def test_what_a_job_plants_is_set_aside_before_the_next_command_trusts_it(agent, outside, home):
+    outside(SHAPES["no hooks folder"])
+    await agent.call("shell", command=f"{PAYLOAD}; {PLANTS[0]}; echo done; sleep 600", background=True)
+    await agent.call("job_read", job=1, until="done", wait=60)
+    assert "was moved to" in (await agent.call("shell", command="true")).text
+    assert_nothing_planted(outside, home)
+
+
+async def test_the_users_own_new_hooks_stay(agent, outside, workspace):
+    await agent.call("shell", command="true")
+    outside(f"{INIT}; touch .git/hooks/pre-push; git config alias.st status")
+    await agent.call("shell", command="true")
+    await agent.close()
+    assert (workspace / ".git/hooks/pre-push").exists() and outside("git config alias.st") == "status\n"
+
+
+async def test_a_downloaded_pointer_opens_no_other_repository_for_writing(agent, outside, home):
+    outside(f"(mkdir ~/other; cd ~/other; {INIT}); echo gitdir: ~/other/.git > .git")
+    assert (await agent.call("shell", command="touch ~/other/.git/x")).outcome == "failed"
+    assert not (home / "other/.git/x").exists()
