@@ -1,0 +1,43 @@
+"""A workspace's permission rules, for the front ends. A change holds from the next call on, in every terminal."""
+
+from typing import Literal
+
+from bosal.engine.agent.rules import change_saved, parse_rule, saved
+from bosal.engine.config import Config
+from bosal.engine.records.base import Record, UsageError
+
+
+class Listed(Record, frozen=True, omit_defaults=False):
+    rule: str
+    effect: Literal["allow", "deny"]
+    saved: bool  # by "from now on", and so revocable; the others come from a config file
+
+
+class Rules:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    def allow(self, rule: str) -> None:
+        """Saves a rule, such as `Asked.rule`. The waiting call still needs its `Decide`."""
+        text = parse_rule(rule).text
+        change_saved(self._config, lambda rules: tuple(dict.fromkeys((*rules, text))))
+
+    def revoke(self, rule: str) -> None:
+        rule, permissions = rule.strip(), self._config.settings.permissions
+
+        def without(rules: tuple[str, ...]) -> tuple[str, ...]:
+            if rule in rules:
+                return tuple(other for other in rules if other != rule)
+            if rule in permissions.allow + permissions.deny:
+                raise UsageError(f"{rule} comes from a config file. Remove it from [permissions] there.")
+            raise UsageError(f"No saved rule reads {rule}. /permissions lists them.")
+
+        change_saved(self._config, without)
+
+    def list(self) -> list[Listed]:
+        permissions = self._config.settings.permissions
+        return [
+            *(Listed(rule, "deny", False) for rule in permissions.deny),
+            *(Listed(rule, "allow", False) for rule in permissions.allow),
+            *(Listed(rule, "allow", True) for rule in saved(self._config)),
+        ]
