@@ -24,9 +24,7 @@ SHAPES = {
     "linked hooks": f"{INIT}; mv .git/hooks shared; ln -s ../shared .git/hooks",
     "worktree": f"mkdir ../main; cd ../main; {INIT}; git worktree add -q ../work",
 }
-ADD_SUBMODULE = (
-    f"mkdir ../lib; (cd ../lib; {INIT}); {INIT}; git -c protocol.file.allow=always submodule -q add ../lib deps/lib"
-)
+SUBMODULE = "git -c protocol.file.allow=always submodule -q"
 
 
 def assert_nothing_planted(outside, home, folder="."):
