@@ -109,6 +109,8 @@ class Direct:
             raise faults.cut_short(self._endpoint) from None
         finally:
             await response.aclose()
+            # A response and its stream refer to each other, which would keep each request's body until a collection.
+            response.stream = httpx.ByteStream(b"")
 
     def _unanswered(self, error: Exception, progress: _Progress) -> ProviderError:
         if not progress.connected or isinstance(error, httpx.ProxyError):
