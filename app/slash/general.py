@@ -1,5 +1,168 @@
-"""Slash commands: general."""
+"""Slash commands for help, the model, the mode and the screen."""
 
-from bosal.app.slash.command import Slash
+from collections.abc import Mapping
+from typing import Literal, TypeVar, get_args
 
-COMMANDS: tuple[Slash, ...] = ()
+from bosal.app.slash.command import Slash, Surface
+from bosal.engine.config import save_user_setting
+from bosal.engine.config.spelling import did_you_mean
+from bosal.engine.records.base import BosalError, UsageError
+from bosal.engine.records.commands import ChooseMode, ChooseModel, Say
+from bosal.engine.records.facts import Mode
+from bosal.engine.records.messages import Effort
+from bosal.engine.records.reports import Choice, Line, Report, Table
+from bosal.engine.records.text import count, one_line
+from bosal.engine.views.choices import Choices, Todos
+
+S = TypeVar("S", bound=str)
+
+MODES: dict[Mode, str] = {
+    "ask": "ask before edits, and before commands that do more than read",
+    "workspace": "edit the workspace and run sandboxed commands unasked",
+    "auto": "run everything inside the sandbox; destructive commands still ask",
+    "never": "ask nothing: what would ask is refused",
+}
+_EFFORTS: dict[Effort, str] = dict.fromkeys(get_args(Effort), "")
+_THEMES: dict[Literal["dark", "light"], str] = {"dark": "", "light": ""}
+_TODO_STATES = {"pending": "to do", "in_progress": "doing", "done": "done"}
+
+_INIT = """\
+Draft an AGENTS.md at the root of this repository, for a coding agent that has never seen it.
+First read the README, the build and test configuration and some of the source. If there is an AGENTS.md or a \
+CLAUDE.md, keep what is still true in it.
+Give the exact commands to build, test (a single test too) and lint, the layout in a few lines, and the conventions \
+and traps that no one file reveals. State only what you found here. Stay under 60 lines."""
+
+
+async def _pick(surface: Surface, title: str, typed: str, options: Mapping[S, str], current: str) -> S | None:
+    """The option that was typed, or else the one that the user chooses."""
+    choices = [Choice(name, name, detail) for name, detail in options.items()]
+    wanted = typed.lower() or await surface.choose(title, choices, current)
+    if wanted and wanted not in options:
+        raise UsageError(f"{title} is one of {', '.join(options)}.{did_you_mean(wanted, options)}")
+    return next((name for name in options if name == wanted), None)
+
+
+async def _help(surface: Surface, text: str) -> None:
+    from bosal.app.slash.registry import COMMANDS
+
+    def entry(command: Slash) -> tuple[str, str]:
+        also = "".join(f" (also /{alias})" for alias in command.aliases)
+        return f"/{command.name} {command.usage}".strip(), command.description + also
+
+    commands = Table(tuple(map(entry, COMMANDS)), ("Command", "Does"))
+    await surface.show(Report("Help", (commands, Line(""), Table(tuple(surface.keys()), ("Key", "Does")))))
+
+
+async def _model(surface: Surface, text: str) -> None:
+    from bosal.app.setup import choose_model
+
+    config, now = surface.engine.config, surface.conversation.endpoint
+    words, providers = text.split(), config.providers()
+    if len(words) > 2:
+        raise UsageError("Give a model, a provider, or a provider and then its model: /model [PROVIDER] [MODEL]")
+    if len(words) == 2:
+        choice = ChooseModel(words[0], words[1])
+    elif words:
+        choice = ChooseModel(provider=words[0]) if words[0] in providers else ChooseModel(model=words[0])
+    else:
+        provider: str | None = now.provider
+        if others := [name for name in providers if name != now.provider]:
+            provider = await surface.choose(
+                "Provider", [Choice(one, one) for one in (now.provider, *others)], now.provider
+            )
+        if not provider:
+            return
+        endpoint = now if provider == now.provider else config.endpoint(provider)
+        if not (model := await choose_model(surface, endpoint, endpoint.model)):
+            return
+        choice = ChooseModel(provider, model)
+    await _use(surface, choice)
+
+
+async def _effort(surface: Surface, text: str) -> None:
+    if effort := await _pick(surface, "Effort", text, _EFFORTS, surface.conversation.endpoint.effort or ""):
+        await _use(surface, ChooseModel(effort=effort))
+
+
+async def _use(surface: Surface, choice: ChooseModel) -> None:
+    conversation = surface.conversation
+    before = conversation.state[Choices].model
+    await conversation.send(choice)
+    if before in (None, conversation.state[Choices].model):  # the chat announces only a change on record
+        now = conversation.endpoint
+        surface.tell(f"Using {now.model} ({now.provider})" + (f", effort {now.effort}" if now.effort else ""))
+
+
+async def _mode(surface: Surface, text: str) -> None:
+    now = surface.conversation.mode
+    if mode := await _pick(surface, "Mode", text, MODES, now.mode):
+        await surface.conversation.send(ChooseMode(mode, now.plan))
+        surface.tell(f"Mode {mode}: {MODES[mode]}." + " Plan mode is still on." * now.plan)
+
+
+async def _plan(surface: Surface, text: str) -> None:
+    now = surface.conversation.mode
+    plan = text.lower() != "off" if text else not now.plan
+    await surface.conversation.send(ChooseMode(now.mode, plan))
+    surface.tell("Plan mode is on: the model only reads, then presents a plan." if plan else "Plan mode is off.")
+    if text.lower() not in ("", "on", "off"):
+        await surface.conversation.send(Say(text, "append"))
+
+
+async def _todo(surface: Surface, text: str) -> None:
+    rows = tuple((_TODO_STATES[todo.status], todo.text) for todo in surface.conversation.state[Todos].items)
+    await surface.show_pane("todo", Report("Todo", (Table(rows) if rows else Line("The list is empty.", "quiet"),)))
+
+
+async def _copy(surface: Surface, text: str) -> None:
+    from bosal.engine.views.transcript import Chat
+
+    if text not in ("", "code"):
+        raise UsageError("/copy takes the last answer, and /copy code takes a code block of it.")
+    copied = surface.conversation.state[Chat].last_answer()
+    if not copied:
+        raise BosalError("There is no answer to copy yet.")
+    if text:
+        from markdown_it import MarkdownIt
+
+        codes = [token.content for token in MarkdownIt().parse(copied) if token.type in ("fence", "code_block")]
+        if not codes:
+            raise BosalError("The last answer has no code block. /copy takes all of it.")
+        choices = [
+            Choice(str(at), one_line(code, 60), count(code.count("\n"), "line")) for at, code in enumerate(codes)
+        ]
+        if not (chosen := "0" if len(codes) == 1 else await surface.choose("Code block", choices)):
+            return
+        copied = codes[int(chosen)].removesuffix("\n")
+    surface.copy(copied)
+
+
+async def _theme(surface: Surface, text: str) -> None:
+    config = surface.engine.config
+    if theme := await _pick(surface, "Theme", text, _THEMES, config.settings.ui.theme):
+        surface.use_theme(theme)
+        save_user_setting(config, "ui.theme", theme)
+        config.reload()
+
+
+async def _init(surface: Surface, text: str) -> None:
+    await surface.conversation.send(Say(f"{_INIT}\n\n{text}".strip(), "append"))
+
+
+async def _exit(surface: Surface, text: str) -> None:
+    surface.leave()
+
+
+COMMANDS: tuple[Slash, ...] = (
+    Slash("help", "List the commands and keys", _help),
+    Slash("model", "Switch the model or the provider", _model, "[PROVIDER] [MODEL]"),
+    Slash("effort", "Set how hard the model reasons", _effort, "[LEVEL]", tuple(_EFFORTS)),
+    Slash("mode", "Choose what runs unasked", _mode, "[MODE]", tuple(MODES)),
+    Slash("plan", "Toggle plan mode, or plan a task", _plan, "[on|off|TASK]", ("on", "off")),
+    Slash("todo", "Show the model's todo list", _todo),
+    Slash("copy", "Copy the last answer, or its code", _copy, "[code]", ("code",)),
+    Slash("theme", "Choose the theme, and keep it", _theme, "[dark|light]", tuple(_THEMES)),
+    Slash("init", "Draft an AGENTS.md for this repository", _init, "[HINTS]"),
+    Slash("exit", "Leave Bosal", _exit, aliases=("quit",)),
+)

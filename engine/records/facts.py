@@ -57,6 +57,8 @@ class Renamed(Fact, frozen=True):
 class Deleted(Fact, frozen=True):
     """All that is left of a deleted conversation."""
 
+    erased: tuple[tuple[int, int], ...] = ()  # the first and last `seq` of each run of its rows, for the audit
+
 
 class Rewound(Fact, frozen=True):
     """The conversation returns to where it stood after the row `to`. What followed stays on record."""
@@ -127,6 +129,9 @@ class RequestStarted(Fact, frozen=True):
     model: str
     purpose: str = "turn"
     hold_nanousd: int | None = None  # the most that it can cost, if prices are known
+    root: str = ""  # in a child conversation, the one that pays
+    size: int = 0  # of the body, in bytes
+    digest: str = ""  # of all that the model reads, by which a later request finds that it only adds to this one
 
 
 class Replied(Fact, frozen=True):
@@ -142,6 +147,8 @@ class RequestFailed(Fact, frozen=True):
     partial: str = ""  # text that had been shown; it never goes back to the model
     retry_in: float | None = None  # seconds until the next attempt, if there is one
     cost_nanousd: int | None = None  # None: it may have been billed, and the amount is unknown
+    estimated: bool = False  # the cost is an upper estimate
+    quiet: bool = False  # a kept-alive connection had been closed: routine, and no news for the user
 
 
 class Asked(Fact, frozen=True):

@@ -1,10 +1,23 @@
-"""A workspace's stored conversations."""
+"""A workspace's stored conversations. What only some commands need is imported on use: this is on the way to a turn."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from bosal.engine.journal.journal import Journal
-from bosal.engine.records.base import Record, UsageError
-from bosal.engine.records.facts import Opened, Renamed, Said, TurnEnded, TurnStarted
+from bosal.engine.records.base import Record, UsageError, encodable
+from bosal.engine.records.facts import Deleted, Opened, Renamed, Said, TurnEnded, TurnStarted
 from bosal.engine.records.text import one_line
+from bosal.engine.runtime.locks import InUse, lock
 from bosal.engine.views.fold import State
+
+if TYPE_CHECKING:
+    from bosal.engine.runtime.search import Index
+
+LONGEST_TITLE = 200
+MOST_WORDS = 100  # of a query
 
 
 class Summary(Record, frozen=True, omit_defaults=False):
@@ -13,16 +26,24 @@ class Summary(Record, frozen=True, omit_defaults=False):
     started: float
     updated: float
     status: str  # how its last turn ended, or `open` if that is running, waiting or was cut off
+    snippet: str = ""  # the text around a match, in the result of a search
+
+
+Summaries = list[Summary]
 
 
 class Sessions:
+    """A `name` is `latest`, an id, or the start of one."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._index: Index | None = None
 
-    async def list(self) -> list[Summary]:
+    async def list(self) -> Summaries:
         """Newest first."""
         select = self._journal.select
         names = {row.conversation: row.fact for row in await select(Renamed, only="last")}
+        first_names = {row.conversation: row for row in await select(Renamed, only="first")}
         latest = {row.conversation: row for row in await select(TurnStarted, TurnEnded, only="last")}
         children = {row.conversation for row in await select(Opened, having=("parent", None))}
         summaries = []
@@ -33,20 +54,83 @@ class Sessions:
             name, last = names.get(first.conversation), latest.get(first.conversation, first)
             title = name.title if isinstance(name, Renamed) else one_line(first.fact.text)
             status = last.fact.status if isinstance(last.fact, TurnEnded) else "open"
-            summaries.append(Summary(first.conversation, title, first.at, last.at, status))
+            # A fork's rows keep their times, but for its title, which comes before them.
+            started = min(first, first_names.get(first.conversation, first), key=lambda row: row.seq).at
+            summaries.append(Summary(first.conversation, title, started, max(started, last.at), status))
         return sorted(summaries, key=lambda summary: -summary.updated)
 
-    async def find(self, name: str) -> str:
-        """The id that `name` stands for: `latest`, an id, or the start of one."""
-        ids = [summary.id for summary in await self.list()]
-        if not ids:
+    async def summary(self, name: str) -> Summary:
+        summaries = await self.list()
+        if not summaries:
             raise UsageError("This workspace has no stored conversation. Start one, or choose another with --cwd.")
-        matches = ids[:1] if name == "latest" else [one for one in ids if name and one.startswith(name)]
+        matches = summaries[:1] if name == "latest" else [one for one in summaries if name and one.id.startswith(name)]
         if len(matches) != 1:
             problem = f"fits {len(matches)} conversations" if matches else "names no conversation of this workspace"
             raise UsageError(f"{name!r} {problem}. See `bosal sessions list`.")
         return matches[0]
 
+    async def find(self, name: str) -> str:
+        """The id that `name` stands for."""
+        return (await self.summary(name)).id
+
     async def read(self, name: str) -> State:
         """A conversation as it stands, also while another process drives it."""
         return (await self._journal.log(await self.find(name))).state
+
+    async def family(self, conversation: str) -> Sequence[str]:
+        """Its id, then those of the conversations that it started, and that they started."""
+        opened = await self._journal.select(Opened, having=("parent", None))
+        parents = {row.conversation: row.fact.parent for row in opened if isinstance(row.fact, Opened)}
+        family = [conversation]
+        for member in family:
+            family += (child for child, parent in parents.items() if parent == member and child != conversation)
+        return family
+
+    async def search(self, query: str) -> Summaries:
+        """Those that hold every word of the query, newest first. No character has a special meaning."""
+        from bosal.engine.runtime.search import Index, folded
+
+        words = folded(query).split()
+        if len(words) > MOST_WORDS:
+            raise UsageError(f"That search has over {MOST_WORDS} words. Give a few that stand out.")
+        if not words:
+            return await self.list()
+        index = self._index = self._index or Index(self._journal)
+        await index.catch_up()
+        found = ((one, index.snippet(one.id, one.title, words)) for one in await self.list())
+        return [replace(one, snippet=snippet) for one, snippet in found if snippet is not None]
+
+    async def rename(self, name: str, title: str) -> None:
+        title = " ".join(encodable(title).split())
+        if not 0 < len(title) <= LONGEST_TITLE:
+            raise UsageError(f"Give a title of 1 to {LONGEST_TITLE} characters.")
+        await (await self._journal.log(await self.find(name))).append(Renamed(title))
+
+    async def fork(self, name: str) -> str:
+        """Copies a conversation, also one that is in use, and returns the copy's id."""
+        from bosal.engine.journal.copying import copy
+        from bosal.engine.runtime.forking import Fork
+
+        source = await self.summary(name)
+        title = f"{source.title.removesuffix(' (fork)')} (fork)"
+        fork = Fork((await self._journal.log(source.id)).state, title)
+        await copy(self._journal, source.id, fork.rows)
+        return fork.id
+
+    async def delete(self, name: str) -> None:
+        """Erases a conversation for good, with those that it started."""
+        from bosal.engine.journal.erasing import erase, scrub
+
+        journal = self._journal
+        family = await self.family(await self.find(name))
+        with contextlib.ExitStack() as held:
+            try:
+                for member in family:
+                    held.enter_context(lock(journal.database.path.parent, member))
+            except InUse:
+                raise UsageError(f"Conversation {family[0]} is in use. Close it, and then delete it.") from None
+            logs = [await journal.log(member) for member in family]
+            await erase(journal, {log.id: Deleted() for log in logs})
+            for log in logs:
+                journal.release(log)
+        await scrub(journal)

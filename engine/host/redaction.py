@@ -1,0 +1,89 @@
+"""Takes secrets out of what leaves the journal: those that are known, and what looks like one.
+
+Time is linear in the text. Each pattern starts at a fixed word, and what follows is bounded or is consumed.
+"""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import astuple
+
+from bosal.engine.host.secrets import MASK, Secrets
+
+T = TypeVar("T")
+
+_JSON_DEPTH = 8  # JSON within strings within JSON; deeper down it is treated as text
+
+_NAME = (
+    r"(?:(?i:(?:api|access|secret|private|auth|encrypt(?:ion)?|signing)[_-]?key|token|secret|passw(?:or)?d|passphrase)"
+)
+_NAME += r"|_KEY|_PASS)"
+_SENSITIVE = re.compile(rf"(?:{_NAME}|(?i:authorization|cookie))\Z")
+_WORD_START = (
+    r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=[^\x00-\x7f])|(?<=^-))"  # also after an escape, Chinese or a diff's minus
+)
+_VALUE = r"""[^\s"'`\\,;&()\[\]{}<>$]"""
+
+# The last group that takes part in a match is the secret.
+_PATTERNS = tuple(
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+        r"(?:(?:(?!-----BEGIN|-----END).)*+-----END [A-Z ]{0,40}-----|(?:.{0,24}?[A-Za-z0-9+/=]{20,}+)*+))",
+        rf"(?=[sprgxAhne]){_WORD_START}("
+        r"(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|pypi-AgE)[\w-]{16,}+"
+        r"|(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,}+|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{8,8192}+\.[\w-]{8,8192}+\.[\w-]*+)",
+        r"://[^\s/:@]{0,256}+:([^\s/\"]{1,256})@",
+        rf"(?i)authorization\\?[\"']?: {{0,4}}\\?[\"']?(?:bearer|basic|token) ({_VALUE}{{4,}}+)",
+        rf"Bearer (?=[^\s\d]{{0,64}}+\d)({_VALUE}{{16,}}+)",
+        rf"{_NAME}\\?[\"']?\]?(?:: ?str)?[ \t]{{0,16}}(?::=|=>|[:=])[ \t]{{0,16}}\\?"
+        r"""(?:"([^"\n]{4,1024}?)\\?"|'([^'\n]{4,1024}+)')""",
+        # Without quotes, code looks much the same. So it takes a variable's capitals, an option, or a digit.
+        rf"(?:TOKEN|SECRET|PASSW(?:OR)?D|_KEY|_PASS)=({_VALUE}[^\s\"'\\]{{3,}}+)",
+        rf"--(?:password|token|secret|api-key)[ =](?!-)({_VALUE}{{6,}}+)",
+        rf"{_NAME}[ \t]{{0,16}}[:=][ \t]{{0,16}}(?=[^\s\d(\[]{{0,64}}+\d)({_VALUE}{{6,1024}}+)(?!\(|\[)",
+    )
+)
+
+
+def _hidden(match: re.Match[str]) -> str:
+    start, end = match.span(match.lastindex or 0)
+    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
+
+
+class Redactor:
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+
+    def redact(self, value: T) -> T:
+        """A text, a JSON value or a record, of the same shape. A text that is JSON stays JSON."""
+        redacted: T = self._walk(value, 0)
+        return redacted
+
+    def _walk(self, item: Any, depth: int, sensitive: bool = False) -> Any:
+        if isinstance(item, str):
+            return MASK if sensitive and item else self._text(item, depth)
+        if isinstance(item, msgspec.Struct):
+            return type(item)(*[self._walk(field, depth) for field in astuple(item)])
+        if isinstance(item, dict):
+            return {
+                self._walk(key, depth): self._walk(inner, depth, bool(_SENSITIVE.search(str(key)[-32:])))
+                for key, inner in item.items()
+            }
+        if isinstance(item, list | tuple):
+            return type(item)([self._walk(inner, depth, sensitive) for inner in item])
+        return item
+
+    def _text(self, text: str, depth: int) -> str:
+        plain = self._secrets.mask(text)
+        for pattern in _PATTERNS:
+            plain = pattern.sub(_hidden, plain)
+        if depth < _JSON_DEPTH and text.lstrip()[:1] in ("{", "["):
+            try:
+                parsed = msgspec.json.decode(text)
+                walked = self._walk(parsed, depth + 1)
+                return text if walked == parsed and plain == text else msgspec.json.encode(walked).decode()
+            except (ValueError, RecursionError):
+                pass
+        return plain

@@ -1,0 +1,121 @@
+"""A conversation as a file to keep or pass on. All of it goes through the redactor."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from bosal.engine.config import Config
+from bosal.engine.config.places import make_private
+from bosal.engine.host.redaction import Redactor
+from bosal.engine.host.secrets import Secrets
+from bosal.engine.records.base import Json, UsageError
+from bosal.engine.records.details import Diff
+from bosal.engine.records.facts import Row
+from bosal.engine.records.text import printable
+from bosal.engine.runtime.engine import Engine
+from bosal.engine.views.blocks import Answer, Block, Call, Thought, UserText
+from bosal.engine.views.transcript import Chat
+
+Format = Literal["markdown", "jsonl"]
+
+VERSION = 1
+
+
+def redactor(config: Config) -> Redactor:
+    return Redactor(Secrets(config.secrets()))
+
+
+async def export(engine: Engine, name: str, form: Format) -> bytes:
+    """Markdown is the chat as it stands. JSONL is every row, also those that a rewind took back."""
+    redact = redactor(engine.config).redact
+    summary = await engine.sessions.summary(name)
+    state = await engine.sessions.read(summary.id)
+    if form == "jsonl":
+        return json_lines(event(redact(row)) for row in state.rows)
+    chat = Chat()
+    chat.feed(map(redact, state.standing))
+    head = (f"# {escaped(redact(summary.title))}", f"Conversation `{summary.id}`")
+    return "\n\n".join((*head, *markdown(chat.blocks))).encode() + b"\n"
+
+
+def event(row: Row) -> Json:
+    place = {"seq": row.seq, "at": row.at, "session_id": row.conversation, "version": VERSION}
+    return {**msgspec.to_builtins(row.fact), **place}
+
+
+def json_lines(values: Iterable[object]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(values)
+
+
+def markdown(blocks: Iterable[Block]) -> Iterator[str]:
+    """The paragraphs of a chat."""
+    speaker = ""
+    for block in blocks:
+        if isinstance(block, Thought):
+            continue
+        now = "You" if isinstance(block, UserText) or (isinstance(block, Call) and block.by_user) else "Bosal"
+        if now != speaker:
+            yield f"## {(speaker := now)}"
+        if isinstance(block, UserText):
+            yield fenced(block.text)
+        elif isinstance(block, Answer):
+            yield block.plain().strip() if _keeps_to_itself(block.plain()) else fenced(block.text)
+        else:
+            yield "\n".join(f"- {escaped(line)}" for line in block.plain().split("\n"))
+            if isinstance(block, Call) and block.output:
+                yield fenced(block.output, "diff" if isinstance(block.details, Diff) else "text")
+
+
+def escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~]", r"\\\g<0>", " ".join(printable(text).split()))
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def _keeps_to_itself(answer: str) -> bool:
+    """Whether it holds no HTML, makes a viewer fetch nothing, and leaves no fence open over what follows."""
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt().parse(f"{answer}\n\n***")
+    kinds = {inner.type for token in tokens for inner in (token, *(token.children or ()))}
+    return tokens[-1].type == "hr" and not kinds & {"html_block", "html_inline", "image"}
+
+
+def format_for(path: Path) -> Format:
+    return "jsonl" if path.suffix.lower() in (".jsonl", ".ndjson") else "markdown"
+
+
+def typed_path(text: str) -> Path:
+    """A path that no shell has read."""
+    return Path(os.path.expanduser(text[1:-1] if text[0] == text[-1] and text[0] in "\"'" else text))
+
+
+def fresh_path(config: Config, stem: str, suffix: str = "") -> Path:
+    """An unused name among the user's exports, outside the workspace."""
+    folder = make_private(config.places.data / "exports")
+    paths = (folder / f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in itertools.count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Creates a file that only the user can read. It replaces nothing, and leaves no part of one."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(content)
+        except OSError:
+            path.unlink()
+            raise
+    except FileExistsError:
+        raise UsageError(f"{path} exists, and an export replaces nothing. Name a new file.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Name a file in a folder of yours.") from None
