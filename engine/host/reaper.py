@@ -45,7 +45,7 @@ def marking(mark: int) -> Iterator[dict[str, str]]:
 
 
 def _by_limit(marks: Container[int]) -> set[int]:
-    found = set()
+    found: set[int] = set()
     if sys.platform == "linux":
         for name in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError):

@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 
+from bosal.engine.host.sandbox.home import clear_stale
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.facts import CallFinished
 from bosal.engine.tools import shell
@@ -51,6 +52,21 @@ async def test_temp_and_caches_are_private_and_last(agent, workspace, home):
     assert (await agent.call("shell", command='cat "$TMPDIR/kept-5e1" "$XDG_CACHE_HOME/kept"')).text == "t\nc"
     assert not os.path.exists(f"{tempfile.gettempdir()}/kept-5e1") and not (home / ".cache").exists()
     assert not list(workspace.iterdir())
+
+
+def test_only_what_is_stale_all_through_leaves_the_temp_folder(tmp_path, monkeypatch):
+    for name in ("old/a", "used/deep/a", "kept/a"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    (tmp_path / "link").symlink_to("kept")
+    cutoff = (tmp_path / "link").lstat().st_ctime + 0.001
+    for name in ("used/deep/a", "kept/a"):
+        while (tmp_path / name).stat().st_ctime <= cutoff:
+            (tmp_path / name).touch()
+    monkeypatch.setattr("time.time", lambda: cutoff + 30 * 24 * 3600)
+    clear_stale(tmp_path)
+    assert sorted(str(path.relative_to(tmp_path)) for path in tmp_path.glob("**/a")) == ["kept/a", "used/deep/a"]
+    assert not (tmp_path / "link").is_symlink()
 
 
 async def test_credentials_and_bosals_own_files_are_hidden(agent, home, configure):

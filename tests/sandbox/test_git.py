@@ -96,6 +96,8 @@ async def test_new_repositories_worktrees_and_submodules_are_left_as_git_made_th
     "plant",
     [
         f"{INIT}; {PAYLOAD}; {PLANTS[0]}; {PLANTS[2]}",
+        f"{INIT}; {PAYLOAD}; {PLANTS[0]}; {PLANTS[2]}; chmod 100 .git/hooks .git",
+        f"{INIT}; {PAYLOAD}; {PLANTS[2]}; printf 'path = ~a\\0b\\n' >> .git/config; mkfifo .git/config.worktree",
         f'{INIT}; {PAYLOAD}; echo "[user] [core] fsmonitor = $PWD/payload" >> .git/config',
         f"{INIT}; {PAYLOAD}; {PLANTS[2]}; mv .git store; echo 'gitdir: store' > .git",
         f"{INIT}; {PAYLOAD}; {PLANTS[2]}; git config core.worktree .; mv .git/* .; rmdir .git",

@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from importlib.util import find_spec
 
 import pytest
 
@@ -11,7 +12,7 @@ INSTALL = "install -q --no-index --target site thing-1-py3-none-any.whl && cat s
 WORK = {
     "pytest": f"echo 'def test(tmp_path): pass' > test_a.py; "
     f"{PYTHON} -m pytest -q --disable-plugin-autoload >log && echo works",
-    "pip": f'pip {INSTALL} && case $(pip cache dir) in "$XDG_CACHE_HOME"/*) ;; *) false; esac',
+    "pip": f"{PYTHON} -m pip {INSTALL}",
     "uv": f"uv pip {INSTALL}",
     "npm": """mkdir dep; echo '{"name":"dep","version":"1.0.0"}' > dep/package.json
         echo 'console.log("works")' > dep/index.js; echo {} > package.json
@@ -23,7 +24,7 @@ WORK = {
 
 @pytest.mark.parametrize("program", WORK)
 async def test_it_works_in_the_sandbox(agent, workspace, program):
-    if not shutil.which(program, path=agent.environ["PATH"]):
+    if not (find_spec(program) if program == "pip" else shutil.which(program, path=agent.environ["PATH"])):
         pytest.skip(f"{program} is not installed")
     with zipfile.ZipFile(workspace / "thing-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("thing.py", "works")

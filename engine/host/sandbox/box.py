@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from bosal.engine.config.project import PROJECT_FILE
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.sandbox import Backend, hints, home
 from bosal.engine.host.sandbox.git import Repositories
 from bosal.engine.host.sandbox.layout import Layout, inside
 
-_PROJECT_CONFIG = (".bosal.toml", ".bosal", ".mcp.json")
+_PROJECT_CONFIG = (PROJECT_FILE, ".bosal", ".mcp.json")
 
 
 class Box:

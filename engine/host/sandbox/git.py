@@ -30,17 +30,28 @@ def _read(path: str) -> str:
     """A command may have put anything there, a FIFO too."""
     try:
         handle = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except (OSError, ValueError):
+    except OSError:
         return ""
     try:
         found = os.fstat(handle)
-        return os.fsdecode(os.read(handle, min(found.st_size, _LARGEST))) if stat.S_ISREG(found.st_mode) else ""
+        data = os.read(handle, min(found.st_size, _LARGEST)) if stat.S_ISREG(found.st_mode) else b""
+        return os.fsdecode(data.replace(b"\0", b"\\"))  # no path takes a NUL, and no harmless line a backslash
     finally:
         os.close(handle)
 
 
 def _resolved(base: str, path: str) -> str:
-    return os.path.realpath(os.path.join(base, path.replace("\0", "")))
+    try:
+        return os.path.realpath(os.path.join(base, path))
+    except (OSError, RecursionError):  # a chain of links far longer than git would follow
+        return os.devnull
+
+
+def _unlock(folder: str) -> None:
+    """Git needs no right to list or change a folder that it reads from, so a command could take those away."""
+    if not os.access(folder, os.R_OK | os.W_OK) and os.path.isdir(folder) and not os.path.islink(folder):
+        with suppress(OSError):
+            os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)
 
 
 def _pointer(path: str) -> str:
@@ -48,6 +59,8 @@ def _pointer(path: str) -> str:
 
 
 def _subfolders(folder: str) -> list[str]:
+    if not os.access(folder, os.R_OK):
+        _unlock(folder)
     try:
         return [entry.path for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
     except OSError:
@@ -89,7 +102,7 @@ class Repositories:
 
     def _survey(self, top: str) -> None:
         entry = os.path.join(top, ".git")
-        store = os.path.realpath(entry) if os.path.isdir(entry) else _pointer(entry)
+        store = _resolved(top, ".git") if os.path.isdir(entry) else _pointer(entry)
         if store != entry:
             self._add(entry)
         # `.git` comes with a download and can point anywhere. Only a store that points back is opened for writing.
@@ -135,7 +148,9 @@ class Repositories:
     def disarm(self, lever: str, before: "Repositories") -> str:
         """Renames a new lever, unless it is as harmless as those of `git init`. Returns its new path, if any."""
         name, kept = os.path.basename(lever), ""
-        if not self.levers[lever]:
+        _unlock(os.path.dirname(lever))
+        _unlock(lever)
+        if not self.levers[lever] and os.access(lever, os.R_OK):
             if name == "hooks" and os.path.isdir(lever) and all(hook.endswith(".sample") for hook in os.listdir(lever)):
                 return ""
             if name.startswith("config") and os.path.isfile(lever):

@@ -90,7 +90,10 @@ def npm_settings(environ: Mapping[str, str]) -> bytes:
 
 def clear_stale(temporary: Path) -> None:
     """Does for the private temp folder what the system does for its own."""
+    cutoff = time.time() - _STALE
     for entry in list(os.scandir(temporary)):
+        is_folder = entry.is_dir(follow_symlinks=False)
+        below = (f"{top}/{name}" for top, _, files in os.walk(entry.path) for name in (".", *files))
         with suppress(OSError):
-            if entry.stat(follow_symlinks=False).st_ctime < time.time() - _STALE:
-                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+            if all(os.lstat(path).st_ctime < cutoff for path in (below if is_folder else [entry.path])):
+                (shutil.rmtree if is_folder else os.unlink)(entry.path)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal
 
 from bosal.engine.records.base import Record
@@ -31,7 +32,10 @@ class Layout(Record, frozen=True):
 
     def around(self, path: str) -> Access | None:
         """The rule that would hold for a path without its own."""
-        return next((self.rules[parent] for parent in parents(path) if parent in self.rules), None)
+        while path := path.rpartition("/")[0]:
+            if path in self.rules:
+                return self.rules[path]
+        return self.rules.get("/")
 
     def at(self, path: str) -> Access | None:
         return self.rules.get(path) or self.around(path)
@@ -47,10 +51,8 @@ class Layout(Record, frozen=True):
 
     def pin(self) -> None:
         """Fixes the writable folders above each rule in place, or renaming one would move a path out from under it."""
-        for path in list(self.rules):
-            for parent in parents(path):
-                if parent not in self.rules and self.around(parent) == "write":
-                    self.rules[parent] = "write"
+        for path in [path for path in self.rules if self.around(path) == "write"]:
+            self.rules.update(dict.fromkeys(takewhile(lambda parent: parent not in self.rules, parents(path)), "write"))
 
     def ordered(self) -> list[tuple[str, Access]]:
         """Each folder before what lies in it."""
