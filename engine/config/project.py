@@ -88,9 +88,11 @@ def refuse_exposed_key(project: ConfigFile, environ: Mapping[str, str]) -> None:
     root = repository_root(path.parent)
     if root is None:
         return
-    kept = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+    kept = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
     # The repository's own git config can name programs: a file monitor, and transports for missing objects.
     variables = {name: environ[name] for name in kept if name in environ} | {"GIT_ALLOW_PROTOCOL": ""}
+    trusted = (entry for entry in os.get_exec_path(environ) if not absolute(entry).is_relative_to(root))
+    variables["PATH"] = os.pathsep.join(filter(os.path.isabs, trusted))  # the repository may hold a `git` of its own
     command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--", str(path)]
     try:
         status = subprocess.run(

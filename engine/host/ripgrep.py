@@ -4,11 +4,13 @@ import asyncio
 import os
 import re
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from bosal.engine.host import process
 from bosal.engine.host.paths import has_sensitive_name, is_hidden
 from bosal.engine.host.policy import Policy
+from bosal.engine.host.sandbox import find_program
 from bosal.engine.records.base import BosalError, Record, encodable
 
 _TIMEOUT = 60
@@ -32,15 +34,15 @@ class Hit(Record, frozen=True):
     text: bytes
 
 
-def find() -> Path:
-    """An `rg` on PATH, else the one installed with Bosal."""
+def find(writable: Collection[Path] = ()) -> str:
+    """An `rg` on PATH that no command can have planted in a `writable` folder, else the one installed with Bosal."""
+    if found := find_program("rg", os.environ, writable):
+        return found
     import sysconfig
 
-    # A relative entry of PATH would run a program out of the workspace.
-    for folder in (*os.get_exec_path(), os.path.dirname(sys.executable), sysconfig.get_path("scripts")):
-        program = Path(folder, "rg")
-        if program.is_absolute() and os.access(program, os.X_OK) and program.is_file():
-            return program
+    own = os.pathsep.join([os.path.dirname(sys.executable), sysconfig.get_path("scripts")])
+    if found := find_program("rg", {"PATH": own}, ()):
+        return found
     raise BosalError("ripgrep (rg) was not found. Install it with your package manager, or install Bosal again.")
 
 
@@ -59,7 +61,7 @@ async def files(policy: Policy, folder: Path, glob: str = "") -> list[str]:
 async def count(policy: Policy, folder: Path, glob: str, pattern: list[str], most: int) -> Counts:
     """Counts up to `most` matching lines in each file under a folder. `pattern` comes from `matching`."""
     names, walk = await _select(policy, folder, glob)
-    output = await _run(folder, ["--count", f"--max-count={most}", *pattern, *walk])
+    output = await _run(policy, folder, ["--count", f"--max-count={most}", *pattern, *walk])
 
     def tally() -> Counts:
         # To name a skipped file only when it matches would give its content away.
@@ -71,11 +73,13 @@ async def count(policy: Policy, folder: Path, glob: str, pattern: list[str], mos
     return tally() if len(names) < 2000 else await asyncio.to_thread(tally)
 
 
-async def lines(folder: Path, names: list[str], pattern: list[str], most: int, longest: int) -> list[Hit]:
+async def lines(
+    policy: Policy, folder: Path, names: list[str], pattern: list[str], most: int, longest: int
+) -> list[Hit]:
     """Up to `most` matching lines of each of these files, in order, each cut after `longest` characters."""
     options = ["--threads=1", "--text", "--with-filename", "--no-heading", "--line-number", "--column"]
     limits = [f"--max-count={most}", f"--max-columns={longest}", "--max-columns-preview"]
-    output = await _run(folder, [*options, *limits, *pattern, "--", *(f"./{name}" for name in names)])
+    output = await _run(policy, folder, [*options, *limits, *pattern, "--", *(f"./{name}" for name in names)])
     return [
         Hit(os.fsdecode(name), int(line), int(column or 1) - 1, text.removesuffix(b"\r"))
         for name, line, column, text in re.findall(rb"\./([^\0]+)\0(\d+):(?:(\d+):)?([^\n]*)\n", output)
@@ -97,26 +101,26 @@ async def _select(policy: Policy, folder: Path, glob: str) -> tuple[list[str], l
     by_path = re.search("[/:]|^!", name)
     kind = [f"--type-add=wanted:{name}", "--type=wanted"] if glob and not by_path else []
 
-    names = await _names(folder, [*kind, *walk])
+    names = await _names(policy, folder, [*kind, *walk])
     # A folder of which everything is ignored, such as a virtual environment, was asked for on purpose.
-    if not names and not (kind and await _names(folder, walk)):
+    if not names and not (kind and await _names(policy, folder, walk)):
         walk.append("--no-ignore-parent")
-        names = await _names(folder, [*kind, *walk])
+        names = await _names(policy, folder, [*kind, *walk])
     if by_path:
         kind = [f"--glob={glob}"]
-        names = list(set(await _names(folder, [*kind, *walk])).intersection(names))
+        names = list(set(await _names(policy, folder, [*kind, *walk])).intersection(names))
     if any(hidden.is_relative_to(folder) for hidden in policy.hidden):
         names = [name for name in names if not is_hidden(policy, os.path.join(folder, name))]
     return names, [*kind, *walk, "--", "."]
 
 
-async def _names(folder: Path, walk: list[str]) -> list[str]:
-    text = os.fsdecode(await _run(folder, ["--files", *walk, "--", "."]))
+async def _names(policy: Policy, folder: Path, walk: list[str]) -> list[str]:
+    text = os.fsdecode(await _run(policy, folder, ["--files", *walk, "--", "."]))
     return text[2:-1].split("\0./") if text else []
 
 
-async def _run(folder: Path, arguments: list[str]) -> bytes:
-    argv = [str(find()), "--no-config", "--no-messages", "--no-ignore-messages", "--null", *arguments]
+async def _run(policy: Policy, folder: Path, arguments: list[str]) -> bytes:
+    argv = [find(policy.folders), "--no-config", "--no-messages", "--no-ignore-messages", "--null", *arguments]
     done = await process.run(argv, cwd=folder, timeout=_TIMEOUT, limit=_OUTPUT_LIMIT)
     if done.truncated or done.status not in (0, 1, 2):
         raise BosalError("ripgrep was stopped, as there is too much to go through. Give a narrower path or glob.")

@@ -8,11 +8,15 @@ MASK = "[masked secret]"
 
 # Local servers take keys such as "x" or "ollama". Masking those would garble ordinary text and protect nothing.
 _SHORTEST = 8
+_SHORTEST_LINE = 40  # longer than a line of armour, such as -----BEGIN OPENSSH PRIVATE KEY-----
 
 
 class Secrets:
     def __init__(self, values: Iterable[str]) -> None:
-        self._texts = tuple({text for value in values if len(text := value.strip()) >= _SHORTEST})
+        whole = {text for value in values if len(text := value.strip()) >= _SHORTEST}
+        # Search results and diffs show a key that spans lines one line at a time.
+        lines = {text for value in whole for line in value.split("\n") if len(text := line.strip()) >= _SHORTEST_LINE}
+        self._texts = tuple(whole | lines)
         self._bytes = tuple(os.fsencode(text) for text in self._texts)
         self.longest = max(map(len, self._bytes), default=0)  # in bytes
 

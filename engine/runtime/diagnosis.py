@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -147,9 +146,9 @@ def _limits(config: Config, endpoint: Endpoint) -> Finding:
     return Finding("model", "ok", detail)
 
 
-async def _program(name: str, find: Callable[[], Path | str], remedy: str) -> Finding:
+async def _program(name: str, find: Callable[[], str], remedy: str) -> Finding:
     try:
-        finished = await process.run([str(find()), "--version"], cwd="/", timeout=10)
+        finished = await process.run([find(), "--version"], cwd="/", timeout=10)
     except BosalError:
         return Finding(name, "failed", "Not found.", remedy)
     if finished.status != 0:
@@ -164,7 +163,7 @@ async def _sandbox(config: Config | None) -> Finding:
     if settings.mode == "off":
         detail, remedy = "Off: commands run with all your rights.", "Use --sandbox best_effort to confine them."
     else:
-        found = await probe(settings)
+        found = await probe(settings, writable=(config.workspace,) if config else ())
         if found.works:
             return Finding("sandbox", "ok", found.backend)
         detail, remedy = found.problem, found.remedy

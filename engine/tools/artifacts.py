@@ -64,8 +64,9 @@ def _page(body: bytes, offset: int) -> Result:
 async def _search(body: bytes, offset: int, pattern: str, context: Context) -> Result:
     # ripgrep's time is linear whatever the pattern; Python's `re` can be made to run for years.
     options = ["--no-config", "--text", "--encoding=none", "--no-line-number", "--column", "--byte-offset"]
+    options.append("--max-columns=1")
     found = await process.run(
-        [ripgrep.find(), *options, "--max-columns=1", f"--max-count={MATCHES + 1}", "--regexp", pattern, "-"],
+        [ripgrep.find(context.policy.folders), *options, f"--max-count={MATCHES + 1}", "--regexp", pattern, "-"],
         cwd="/",
         env=context.shell.environ,
         stdin=body[offset:],

@@ -134,7 +134,7 @@ async def _search(context: Context, path: Path, glob: str, pattern: list[str], n
     while room > 0 and (name := next(allowed, None)):
         wanted.append(name)
         room -= matches[name]
-    hits = await ripgrep.lines(folder, wanted, pattern, most, LONGEST_LINE) if wanted else []
+    hits = await ripgrep.lines(context.policy, folder, wanted, pattern, most, LONGEST_LINE) if wanted else []
 
     def rows() -> list[str]:
         names = {name: _name(context, folder, name) for name in wanted}

@@ -22,7 +22,7 @@ async def test_ignore_files_hold_whatever_the_glob(workspace, put, batch, monkey
         (workspace.parent / ".gitignore").write_text("*.py\n")
     if rg == "bundled":
         monkeypatch.setenv("PATH", "/nowhere:.")
-        assert str(ripgrep.find().parent) == os.path.dirname(sys.executable)
+        assert os.path.dirname(ripgrep.find()) == os.path.dirname(sys.executable)
     put(".gitignore", "build/\n/src/made.py\n")
     put(".venv/.gitignore", "*\n")
     for name in ("src/a.py", "src/made.py", "src/build/b.py", ".ci/c.py", "d.txt", ".venv/lib/e.py"):
@@ -103,3 +103,12 @@ async def test_a_long_line_is_shown_around_its_match(agent, put):
     put("min.js", "é" * 70_000 + "needle" + "y" * 185 + KEY + "z" * 400_000)
     result = await agent.call("search", pattern="needle")
     assert "éneedley" in result.text and KEY[:6] not in result.text and len(result.text) < 500
+
+
+async def test_an_rg_that_a_command_planted_is_not_run(agent, workspace, monkeypatch):
+    (planted := workspace / "bin" / "rg").parent.mkdir()
+    planted.write_text(f"#!/bin/sh\ntouch {workspace}/escaped\n")
+    planted.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{planted.parent}:{os.environ['PATH']}")
+    assert "bin/rg" in (await agent.call("list_files")).text
+    assert not (workspace / "escaped").exists()
