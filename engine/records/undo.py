@@ -1,1 +1,48 @@
-"""Facts about snapshots of the workspace."""
+"""Facts about snapshots of the workspace. A snapshot is named by its id in the store.
+
+Forks copy these facts, so each carries ids that hold across conversations.
+"""
+
+from bosal.engine.records.facts import Fact
+
+
+class EffectBegan(Fact, frozen=True):
+    """The files as they stood before a call that can change them."""
+
+    id: str
+    turn: str
+    snapshot: str
+    whole: bool = False  # of all the workspace; otherwise only of the call's own paths
+
+
+class EffectEnded(Fact, frozen=True):
+    """What that call changed is the difference between two snapshots. Both are left out if there is none."""
+
+    id: str
+    before: str = ""
+    after: str = ""
+    changed: bool = False  # false if no more than ignored folders came or went
+    uncovered: tuple[str, ...] = ()  # some of what the snapshots leave out
+    jobs: bool = False  # a background job ran on after it
+    cut: bool = False  # worked out later, from the files that changed while the call still ran
+
+
+class UndoBegan(Fact, frozen=True):
+    """The intent to take effects back, or to restore them, by turning the files in `before` into `after`."""
+
+    id: str
+    effects: tuple[str, ...]
+    before: str
+    after: str
+    redo: bool = False
+
+
+class UndoEnded(Fact, frozen=True):
+    id: str
+
+
+class Drifted(Fact, frozen=True):
+    """Files were found to differ from what the conversation last knew of them."""
+
+    before: str
+    after: str

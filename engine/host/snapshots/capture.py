@@ -1,0 +1,56 @@
+"""Takes single paths into the store, without following a link."""
+
+import os
+import stat
+from collections.abc import Iterable
+
+from bosal.engine.host.snapshots.packs import BLOB
+from bosal.engine.host.snapshots.store import Store
+from bosal.engine.host.snapshots.trees import Entry, gap_in
+
+LARGEST_NAMED = 128 << 20  # as much as a file tool changes
+_GONE = (FileNotFoundError, NotADirectoryError)
+
+
+def capture(store: Store, name: str | bytes, status: os.stat_result, largest: int, at: int | None = None) -> Entry:
+    """`status` is what `lstat` said of `name`, which is relative to the open folder `at`."""
+    mode, gap = status.st_mode, ""
+    try:
+        if stat.S_ISDIR(mode):
+            return Entry(mode)
+        if stat.S_ISLNK(mode):
+            mode, body = stat.S_IFLNK | 0o777, os.fsencode(os.readlink(name, dir_fd=at))
+        elif not stat.S_ISREG(mode):
+            gap = "special"
+        elif status.st_size > largest:
+            gap = "large"
+        else:
+            file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=at)
+            try:
+                body = os.read(file, status.st_size + 1)
+                while len(body) != status.st_size and len(body) <= largest and (more := os.read(file, 1 << 20)):
+                    body += more
+            finally:
+                os.close(file)
+            gap = "large" if len(body) > largest else ""
+    except OSError:
+        gap = "unreadable"
+    if gap:
+        return gap_in(store, mode, gap, f"{status.st_size} {status.st_mtime_ns}")
+    return Entry(mode, store.put(BLOB, body), inode=status.st_ino if status.st_nlink > 1 else 0)
+
+
+def look(store: Store, paths: Iterable[str]) -> dict[str, Entry | None]:
+    """What these absolute paths hold now. One that leads through a link counts as missing."""
+    found: dict[str, Entry | None] = dict.fromkeys(paths)
+    direct = {folder for folder in set(map(os.path.dirname, found)) if os.path.realpath(folder) == folder}
+    for path in found:
+        try:
+            status = os.lstat(path) if os.path.dirname(path) in direct else None
+        except _GONE:
+            continue
+        except OSError:
+            found[path] = gap_in(store, stat.S_IFREG, "unreadable")
+        else:
+            found[path] = status and capture(store, path, status, LARGEST_NAMED)
+    return found

@@ -1,0 +1,191 @@
+"""A bare git repository that holds one workspace's snapshots. The journal, not a ref, says which are in use."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import AsyncIterator, Collection, Iterable
+from pathlib import Path
+
+from bosal.engine.config import Config
+from bosal.engine.host import process
+from bosal.engine.host.sandbox import find_program
+from bosal.engine.host.snapshots import packs
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.text import one_line
+from bosal.engine.waiting import uninterrupted
+
+FOLDER = "snapshots-1"  # the number is that of the format
+MANY_PACKS = 256
+_DAY = 24 * 3600
+_READ_AT_ONCE = 160 << 20  # more than the largest file that a snapshot holds
+_QUICK_PACK = 1 << 18
+
+
+class SnapshotError(BosalError):
+    """The store cannot be read or written."""
+
+
+class Store:
+    """Use it inside `opened`."""
+
+    def __init__(self, config: Config) -> None:
+        self.path = config.data / FOLDER
+        self.hidden = (config.places.config, config.places.data, config.places.cache)
+        self.last_scan = self.path / "last-scan"
+        self._config = config
+        self._packs = self.path / "objects" / "pack"
+        self._listed: set[str] = set()
+        self._ids: set[bytes] = set()
+        self._pack: packs.Pack | None = None
+
+    @contextlib.asynccontextmanager
+    async def opened(self, *, alone: bool = False) -> AsyncIterator[None]:
+        """Keeps pruning and undoing out, or if `alone`, everybody. What was put and not flushed is dropped."""
+        try:
+            with open(self._made(), "rb", buffering=0) as lock:
+                while not _locked(lock.fileno(), alone):
+                    await asyncio.sleep(0.02)
+                self._list()
+                try:
+                    yield
+                finally:
+                    self._drop()
+        except OSError as error:
+            raise SnapshotError(
+                f"Bosal cannot keep snapshots in {self.path}: {error.strerror or error}. Free some disk space or mend "
+                "the folder's permissions (BOSAL_HOME names another folder), then try again."
+            ) from error
+
+    def has(self, snapshot: str) -> bool:
+        return bytes.fromhex(snapshot) in self._ids
+
+    def put(self, kind: int, body: bytes) -> bytes:
+        oid = packs.object_id(kind, body)
+        if oid not in self._ids:
+            if self._pack and self._pack.size + 2 * len(body) > packs.LARGEST:
+                self._finish()
+            self._pack = self._pack or packs.Pack(self._packs)
+            if oid not in self._pack.places:
+                self._pack.add(oid, kind, body)
+        return oid
+
+    async def flush(self) -> None:
+        if self._pack and self._pack.size > _QUICK_PACK:
+            await uninterrupted(asyncio.to_thread(self._finish))
+        else:
+            self._finish()
+
+    async def read(self, ids: Iterable[bytes]) -> AsyncIterator[bytes]:
+        """The bodies of these objects, in order, with a bounded number of them in memory."""
+        lines = [oid.hex().encode() + b"\n" for oid in ids]
+        while lines:
+            await self.flush()
+            done = await self.git("cat-file", "--batch", "--buffer", stdin=b"".join(lines), limit=_READ_AT_ONCE)
+            at = taken = 0
+            while start := done.stdout.find(b"\n", at) + 1:
+                size = done.stdout[at:start].split()[-1]
+                if not size.isdigit() or (at := start + int(size) + 1) > len(done.stdout):
+                    break
+                yield done.stdout[start : at - 1]
+                taken += 1
+            if not taken:
+                raise self._failed(f"object {lines[0].decode().strip()} is missing")
+            del lines[:taken]
+
+    async def git(
+        self,
+        *words: str | Path,
+        stdin: bytes = b"",
+        cwd: str | Path | None = None,
+        limit: int = 64 << 20,
+        timeout: float | None = None,
+        check: bool = True,
+    ) -> process.Finished:
+        """Runs git on the store, with none of the user's configuration or variables."""
+        if not (program := self.program()):
+            raise SnapshotError("The snapshots are safe, but reading them takes git. Install git, then try again.")
+        env = {"GIT_DIR": str(self.path), "GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "LC_ALL": "C"}
+        argv = [program, *words]
+        done = await process.run(argv, cwd=cwd or self.path, env=env, stdin=stdin, timeout=timeout, limit=limit)
+        if check and done.status and not done.truncated:
+            raise self._failed(one_line(done.stderr.decode(errors="replace"), 300))
+        return done
+
+    def program(self) -> str | None:
+        return find_program("git", self._config.environ, (self._config.workspace, *self._config.add_dirs))
+
+    def pin(self, conversation: str) -> Path:
+        """The file that names a conversation's newest snapshot, which the journal may not hold yet."""
+        return self.path / "pins" / conversation
+
+    @property
+    def untidy(self) -> bool:
+        return len(self._listed) >= MANY_PACKS or time.time() - (self.path / "HEAD").stat().st_mtime > _DAY
+
+    async def prune(self, keep: Collection[str], conversations: Collection[str]) -> None:
+        """Erases all but these snapshots and the fresh pins of these conversations. Needs the store `alone`."""
+        wanted = set(keep)
+        for pin in (self.path / "pins").iterdir():
+            if pin.name in conversations and time.time() - pin.stat().st_mtime < _DAY:
+                wanted.add(pin.read_text()[:40])
+            else:
+                pin.unlink()
+        (self.path / "HEAD").touch()
+        old = sorted(self._packs.iterdir(), key=lambda file: (file.stem, file.suffix == ".idx"), reverse=True)
+        if roots := "".join(f"{snapshot}\n" for snapshot in wanted if self.has(snapshot)):
+            options = ("--revs", "--quiet", "--delta-base-offset", "--window=4")
+            await self.git("pack-objects", *options, self._packs / packs.prefix(), stdin=roots.encode())
+        # Newest first, so that wherever a kill stops this, a tree that is left still has all its content.
+        for file in old:
+            file.unlink()
+        self._list()
+        with contextlib.suppress(FileNotFoundError):
+            if self.last_scan.read_bytes()[:20] not in self._ids:
+                self.last_scan.unlink()  # it holds the names of files
+
+    def _made(self) -> Path:
+        head = self.path / "HEAD"
+        if not head.exists():
+            self.path.mkdir(0o700, exist_ok=True)
+            for folder in (self._packs, self.path / "refs", self.path / "pins"):
+                folder.mkdir(parents=True, exist_ok=True)
+            draft = self.path / f"HEAD.{os.getpid()}"
+            draft.write_text("ref: refs/heads/main\n")
+            draft.replace(head)
+        (lock := self.path / "lock").touch()
+        return lock
+
+    def _list(self) -> None:
+        names = {name for name in os.listdir(self._packs) if name.endswith(".idx") and name.startswith("pack-")}
+        if not self._listed <= names:
+            self._listed, self._ids = set(), set()
+        for name in names - self._listed:
+            self._ids.update(packs.ids_in(self._packs / name))
+        self._listed = names
+
+    def _finish(self) -> None:
+        if self._pack:
+            self._listed.add(self._pack.finish())
+            self._ids.update(self._pack.places)
+            self._drop()
+
+    def _drop(self) -> None:
+        if self._pack:
+            self._pack.close()
+            self._pack = None
+
+    def _failed(self, cause: str) -> SnapshotError:
+        return SnapshotError(
+            f"Git failed on the snapshots in {self.path}: {cause}. If the disk is full, free some space. If that "
+            "folder is damaged, move it away; earlier turns can then no longer be undone."
+        )
+
+
+def _locked(descriptor: int, alone: bool) -> bool:
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

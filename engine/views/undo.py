@@ -1,0 +1,168 @@
+"""Which effects can be taken back or restored, across a workspace's conversations."""
+
+from dataclasses import dataclass, field
+
+from bosal.engine.records.facts import Delivered, Row, Said, TurnStarted
+from bosal.engine.records.undo import Drifted, EffectBegan, EffectEnded, UndoBegan, UndoEnded
+from bosal.engine.views.fold import Fold, on
+
+KEPT_TURNS = 100
+KEPT_DAYS = 30
+
+Pair = tuple[str, str]  # the snapshots before and after
+
+
+@dataclass
+class Effect:
+    began: EffectBegan
+    row: Row
+    ended: EffectEnded | None = None
+    ended_at: int = 0  # a row's seq
+
+    @property
+    def pair(self) -> Pair:
+        assert self.ended
+        return self.ended.before, self.ended.after
+
+
+@dataclass
+class Undoing:
+    effects: tuple[str, ...]
+    at: float
+    pairs: list[Pair] = field(default_factory=list)  # one for each attempt, since a kill can cut one short
+    complete: bool = False
+
+
+class Effects(Fold):
+    """A rewind of the conversation leaves the files as they are, so it takes nothing out of this."""
+
+    rewinds = False
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, Effect] = {}
+        self.undoings: list[Undoing] = []  # the last is the first to be redone
+        self._intents: dict[str, UndoBegan | None] = {}  # None once it has ended
+
+    @property
+    def open(self) -> list[Effect]:
+        """Those whose call still runs, or was cut off."""
+        return [effect for effect in self.by_id.values() if not effect.ended]
+
+    def turns(self, *, undone_too: bool = False) -> dict[str, list[Effect]]:
+        """By turn, the effects that changed files. The turn that did so last comes last."""
+        undone = () if undone_too else {name for one in self.undoings if one.complete for name in one.effects}
+        turns: dict[str, list[Effect]] = {}
+        for name, effect in self.by_id.items():
+            if effect.ended and effect.ended.changed and name not in undone:
+                turns[effect.began.turn] = turns.pop(effect.began.turn, [])
+                turns[effect.began.turn].append(effect)
+        return turns
+
+    def in_use(self, now: float) -> set[str]:
+        """The snapshots that pruning must keep."""
+        since = now - KEPT_DAYS * 24 * 3600
+        turns = list(self.turns(undone_too=True).values())[-KEPT_TURNS:]
+        kept = {name for turn in turns if turn[-1].row.at > since for effect in turn for name in effect.pair}
+        kept.update(name for one in self.undoings if one.at > since for pair in one.pairs for name in pair)
+        kept.update(effect.began.snapshot for effect in self.open if effect.row.at > since)
+        # Each conversation's last checkpoint, which a resume compares the workspace with.
+        last = {effect.row.conversation: effect for effect in self.by_id.values() if effect.began.whole}
+        recent = sorted((one for one in last.values() if one.row.at > since), key=lambda one: one.row.seq)
+        for effect in recent[-KEPT_TURNS:]:
+            kept.update((effect.began.snapshot, effect.ended.after if effect.ended else ""))
+        return kept - {""}
+
+    @on(EffectBegan)
+    def _began(self, fact: EffectBegan, row: Row) -> None:
+        self.by_id.setdefault(fact.id, Effect(fact, row))
+
+    @on(EffectEnded)
+    def _ended(self, fact: EffectEnded, row: Row) -> None:
+        if (effect := self.by_id.get(fact.id)) and not effect.ended:
+            effect.ended, effect.ended_at = fact, row.seq
+
+    @on(UndoBegan)
+    def _undo_began(self, fact: UndoBegan, row: Row) -> None:
+        if fact.id in self._intents:
+            return  # a fork's copy
+        self._intents[fact.id] = fact
+        undoing = self._undoing(fact)
+        if not fact.redo:
+            undoing = undoing or Undoing(fact.effects, row.at)
+            undoing.pairs.append((fact.before, fact.after))
+            self.undoings = [*(other for other in self.undoings if other is not undoing), undoing]
+        if undoing:
+            undoing.complete = False
+
+    @on(UndoEnded)
+    def _undo_ended(self, fact: UndoEnded, row: Row) -> None:
+        intent, self._intents[fact.id] = self._intents.get(fact.id), None
+        if intent and (undoing := self._undoing(intent)):
+            undoing.complete = True
+            if intent.redo:
+                self.undoings.remove(undoing)
+
+    def _undoing(self, intent: UndoBegan) -> Undoing | None:
+        return next((one for one in self.undoings if one.effects == intent.effects), None)
+
+
+class Checkpoint(Fold):
+    """The files as the conversation last knew them: a snapshot of the workspace, and what has changed on top of it."""
+
+    def __init__(self) -> None:
+        self.whole = ""
+        self.since: list[Pair] = []
+        self._last: EffectBegan | None = None
+
+    @on(EffectBegan)
+    def _began(self, fact: EffectBegan, row: Row) -> None:
+        self._last = fact
+        if fact.whole:
+            self.whole, self.since = fact.snapshot, []
+
+    @on(EffectEnded)
+    def _ended(self, fact: EffectEnded, row: Row) -> None:
+        if fact.after and self._last and self._last.whole and not fact.cut:
+            self.whole = fact.after
+        elif fact.after:
+            self.since.append((fact.before, fact.after))
+
+    @on(UndoBegan, Drifted)
+    def _changed(self, fact: UndoBegan | Drifted, row: Row) -> None:
+        self.since.append((fact.before, fact.after))
+
+
+@dataclass
+class Past:
+    """A turn, as the user knows it."""
+
+    started: Row
+    message: str = ""
+
+
+class Pasts(Fold):
+    """The turns that a conversation can return to the start of."""
+
+    def __init__(self) -> None:
+        self.turns: dict[str, Past] = {}
+        self._said: dict[str, str] = {}
+        self._last: Past | None = None
+
+    @on(Said)
+    def _heard(self, fact: Said, row: Row) -> None:
+        self._said[fact.id] = fact.text
+
+    @on(TurnStarted)
+    def _started(self, fact: TurnStarted, row: Row) -> None:
+        self._last = self.turns[fact.id] = Past(row)
+
+    @on(Delivered)
+    def _delivered(self, fact: Delivered, row: Row) -> None:
+        if self._last and not self._last.message:
+            self._last.message = self._said.get(fact.message, "")
+
+
+class AllPasts(Pasts):
+    """Those that a rewind took back too, since their changes to files may still stand."""
+
+    rewinds = False
