@@ -8,7 +8,8 @@ from textual import events
 from bosal.engine.records import facts
 from bosal.engine.records.details import Diff
 from bosal.engine.records.live import Delta, Tail
-from bosal.widgets.diff import DiffView
+from bosal.widgets.sheet import Sheet
+from bosal.widgets.transcript.hunks import diff_chunks
 from bosal.widgets.transcript.lines import lines_of
 from support.chats import Host, called, edited, ran, replied, rows, said, started
 
@@ -154,15 +155,6 @@ async def test_selected_text_has_no_gutter_padding_or_soft_breaks():
         assert app.screen.get_selected_text() == "sentence"
 
 
-async def test_the_last_answer_and_its_code_can_be_copied():
-    long = "\n\n".join(f"def f{n}():\n\treturn {n}" for n in range(400))
-    answer = f"1. Run\n   ```sh\n   make\n   ```\n\n````md\n```\n````\n\n```py\n{long}\n```"
-    async with (app := Host()).run_test(size=SIZE):
-        assert (app.view.last_answer(), app.view.code_blocks()) == ("", [])
-        app.view.feed(replied("earlier") + replied(answer) + ran("ls", ""))
-        assert (app.view.last_answer(), app.view.code_blocks()) == (answer, ["make", "```", long])
-
-
 async def test_find_goes_through_the_whole_chat_and_into_folded_output():
     output = "noise\n" * 2000 + "the needle is here\n" + "noise\n" * 2000
     async with (app := Host()).run_test(size=SIZE):
@@ -209,14 +201,16 @@ async def test_no_color_leaves_only_greys(monkeypatch):
         assert app.style_at("code").bgcolor != app.style_at("Title").bgcolor
 
 
-async def test_a_diff_view_fits_a_short_diff_and_scrolls_a_long_one():
+async def test_a_sheet_fits_a_short_text_and_scrolls_a_long_one():
     def host(count):
         hunks = f"@@ -0,0 +1,{count} @@\n" + "".join(f"+x = {n}\n" for n in range(count))
-        return Host(DiffView(Diff("a.py", hunks, count, 0)))
+        return Host(Sheet(diff_chunks(Diff("a.py", hunks, count, 0)), spare=SIZE[1] - 8))
 
     async with (app := host(2)).run_test(size=SIZE):
-        assert app.lines() == ["  1 + x = 0", "  2 + x = 1"]
-    async with (app := host(5000)).run_test(size=SIZE) as pilot:
+        assert app.lines() == ["  1 + x = 0", "  2 + x = 1", ""]
+    async with (app := host(5000)).run_test(size=SIZE):
         assert (len(app.lines()), app.lines()[0]) == (8, "     1 + x = 0")
-        await pilot.press("tab", "end")
-        assert app.lines()[-1] == "  5000 + x = 4999"
+        assert "more below" in app.lines()[-1]
+        app.view.action_end()
+        assert app.lines()[-2] == "  5000 + x = 4999"
+        assert "more above" in app.lines()[-1]

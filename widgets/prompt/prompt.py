@@ -90,6 +90,11 @@ class Prompt(Widget):
         self._show_mode()
 
     @property
+    def in_use(self) -> bool:
+        """It holds a draft or a search."""
+        return bool(self._draft.text or self._offer)
+
+    @property
     def selected_text(self) -> str:
         return self._draft.chips.expand(self._draft.selected_text)
 

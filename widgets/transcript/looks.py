@@ -5,13 +5,14 @@ from bosal.engine.records.text import count, one_line, printable
 from bosal.engine.views.blocks import Answer, Block, Call, Notice, Receipt, Thought, UserText, duration
 from bosal.widgets.transcript.hunks import diff_chunks
 from bosal.widgets.transcript.lines import Chunk, Line, Plain, Spans, blank, clipped, plain, width_of
+from bosal.widgets.transcript.reports import Shown, report_chunks
 from bosal.widgets.transcript.splitter import Splitter
 
 MARGIN = 2  # the column in which a block has its mark
 
 _INDENT = blank(MARGIN)
 _OUTPUT: Spans = (*_INDENT, ("│ ", "rule"))
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SHORT = 24  # lines of a diff or of the user's own command that show unasked
 _GLIMPSE = 6  # lines that show of longer ones, of a failure and of a running command
 _MARKS = {
@@ -61,7 +62,7 @@ def starts_expanded(block: Block) -> bool:
     if not isinstance(block, Call):
         return False
     if isinstance(block.details, Plan):
-        return True
+        return block.state != "waiting"  # until then, its card shows it
     wanted = block.by_user or (block.state == "ok" and isinstance(block.details, Diff))
     return wanted and _is_short(block.output)
 
@@ -99,6 +100,8 @@ def chunks_of(block: Block, expanded: bool, splitter: Splitter, now: float | Non
             return plain(block.text, tone, ((f"{mark} ", tone),), _INDENT)
         case Receipt():
             return _receipt(block)
+        case Shown():
+            return report_chunks(block.report, MARGIN)
     return plain(block.plain(), "", _INDENT)
 
 
@@ -136,7 +139,7 @@ def _call(call: Call, expanded: bool, splitter: Splitter, now: float | None) -> 
     mark, tone = _MARKS[call.state]
     remarks = call.remarks
     if call.state == "running" and now is not None and call.started is not None:
-        mark = _SPINNER[int(now * 10) % len(_SPINNER)]
+        mark = SPINNER[int(now * 10) % len(SPINNER)]
         remarks += [duration(seconds)] if (seconds := int(now - call.started)) > 0 else []
     request, output = _whole_request(call), call.output
     classes = "muted" if call.state in ("ok", "running") else tone

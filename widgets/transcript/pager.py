@@ -65,6 +65,14 @@ class Pager(Widget, can_focus=True):
         self.in_view()
         return self._top is None
 
+    @property
+    def at_top(self) -> bool:
+        return all(place == Place(0) for place, _ in self.in_view()[:1])
+
+    @property
+    def overflows(self) -> bool:
+        return not (self.at_top and self.at_end)
+
     def in_view(self) -> list[Placed]:
         if (size := self.size) != self._drawn_size:
             if size.width != self._drawn_size.width:

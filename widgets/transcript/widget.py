@@ -10,15 +10,16 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 
+from bosal.engine.records import reports
 from bosal.engine.records.facts import Row
 from bosal.engine.records.live import Event
 from bosal.engine.views.blocks import Block, Call, Thought
 from bosal.engine.views.transcript import Chat
 from bosal.widgets.transcript import looks
-from bosal.widgets.transcript.code import Code
 from bosal.widgets.transcript.document import Place
-from bosal.widgets.transcript.lines import GAP, Chunk, Line, Span, blank, cells, plain
+from bosal.widgets.transcript.lines import GAP, Chunk, Line, Span, blank, cells
 from bosal.widgets.transcript.pager import EDGE, Pager
+from bosal.widgets.transcript.reports import Shown, report_chunks
 from bosal.widgets.transcript.search import Search
 from bosal.widgets.transcript.splitter import Splitter
 
@@ -81,6 +82,22 @@ class Transcript(Pager):
         else:
             self._schedule(self._next_frame - time.monotonic())
 
+    def add(self, block: Block) -> None:
+        """Shows something that is no part of the conversation."""
+        if not self.chat.blocks and self._welcome:
+            self.chat.blocks.append(self._welcome_block())
+        self.chat.blocks.append(block)
+        self._unseen = True
+        self.invalidate()
+
+    def show_last(self) -> None:
+        """Brings the last block into view from its first line."""
+        self.go_to(Place(self.block_count() - 1))
+
+    def _welcome_block(self) -> Shown:
+        title, *lines = self._welcome.split("\n")
+        return Shown(reports.Report(title, tuple(reports.Line(line, "quiet") for line in lines)))
+
     def clear(self) -> None:
         self._reset()
         self.drop_selection()
@@ -89,19 +106,6 @@ class Transcript(Pager):
     def set_welcome(self, welcome: str) -> None:
         self._welcome = welcome
         self.invalidate()
-
-    def last_answer(self) -> str:
-        """As Markdown."""
-        return self.chat.last_answer()
-
-    def code_blocks(self) -> list[str]:
-        """The fenced blocks of the last answer."""
-        blocks: list[list[str]] = []
-        for chunk in Splitter(0).split(self.last_answer()):
-            if isinstance(chunk, Code):
-                blocks += [[]] if chunk.first else []
-                blocks[-1] += "" if chunk.first else chunk.glue, chunk.text
-        return ["".join(parts) for parts in blocks]
 
     def toggle_details(self) -> bool:
         """Expands all reasoning and calls, or puts them back as they start. Returns whether they are expanded."""
@@ -172,9 +176,7 @@ class Transcript(Pager):
     def chunks(self, block: int) -> Sequence[Chunk]:
         blocks = self.chat.blocks
         if not blocks:
-            title, _, rest = self._welcome.partition("\n")
-            margin = blank(looks.MARGIN)
-            return [GAP, *plain(title, "heading", margin), GAP, *plain(rest, "muted", margin)]
+            return [GAP, *report_chunks(self._welcome_block().report, looks.MARGIN)]
         this, following = blocks[block], blocks[block + 1] if block + 1 < len(blocks) else None
         expanded, now = self._is_expanded(this), self._now if this in self.chat.running else None
         key = this.version, expanded, now, following, block == 0

@@ -1,0 +1,123 @@
+"""Which card is up, and whether keys go to it or to the prompt."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from bosal.widgets.cards import Answer, Card
+from bosal.widgets.transcript.pager import Pager
+
+if TYPE_CHECKING:
+    from bosal.app.tui.app import BosalApp
+
+QUIET = 0.5  # seconds without a key before a card that the user did not ask for may take the keyboard
+
+
+class Desk:
+    """A card that the user called up takes the keys at once, and lies over any other.
+
+    One that comes unbidden leaves them to the prompt until the draft is empty and the typing has stopped.
+    """
+
+    def __init__(self, app: BosalApp) -> None:
+        self._app = app
+        self._cards: list[Card] = []
+        self._unbidden: set[Card] = set()
+        self._declined = False  # the user went back to the prompt on purpose
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def top(self) -> Card | None:
+        return self._cards[-1] if self._cards else None
+
+    @property
+    def armed(self) -> bool:
+        return bool(self.top and self.top.armed)
+
+    @property
+    def busy(self) -> bool:
+        """The user is in the middle of something that they called up."""
+        return any(card not in self._unbidden for card in self._cards)
+
+    @property
+    def pager(self) -> Pager | None:
+        """The text of the card in view, if there is more of it than fits."""
+        pager = self.top.pager if self.top else None
+        return pager if pager and pager.overflows else None
+
+    async def ask(self, card: Card, *, unbidden: bool = False) -> Answer | None:
+        try:
+            await self.put(card, unbidden=unbidden)
+            return await card.answer
+        finally:
+            self._remove(card)
+
+    async def put(self, card: Card, *, unbidden: bool = False) -> None:
+        card.display = False
+        card.on_finish = lambda: self._remove(card)
+        await self._app.screen.mount(card, before=self._app.prompt)
+        if unbidden:
+            self._unbidden.add(card)
+        self._cards.insert(0 if unbidden else len(self._cards), card)
+        if card is self.top:
+            self._show_top()
+
+    def _remove(self, card: Card) -> None:
+        was_top = card is self.top
+        self._unbidden.discard(card)
+        if card in self._cards:
+            self._cards.remove(card)
+        if self._app.is_running:
+            if was_top:
+                self._show_top(refocus=card.armed)
+            card.display = False
+            card.remove()
+
+    def _show_top(self, refocus: bool = False) -> None:
+        self._declined = False
+        for card in self._cards:
+            card.display = card is self.top
+        if self.top and self.top not in self._unbidden:
+            self._arm(True)
+        else:
+            self._arm(False, refocus)
+            self.heard_key()
+
+    def _arm(self, armed: bool, refocus: bool = True) -> None:
+        prompt = self._app.prompt
+        prompt.display = not armed
+        if self.top:
+            self.top.arm(armed)
+        if refocus and not armed:
+            prompt.focus()
+        self._app.activity.unanswered = bool(self.top) and not armed
+
+    def heard_key(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self.top and not self.armed:
+            self._timer = asyncio.get_running_loop().call_later(QUIET, self._fell_quiet)
+
+    def message_sent(self) -> None:
+        self._declined = False
+
+    def _fell_quiet(self) -> None:
+        app = self._app
+        elsewhere = app.focused is not None and app.prompt not in app.focused.ancestors
+        if app.is_running and self.top and not (self._declined or elsewhere or app.prompt.in_use):
+            self._arm(True)
+
+    def switch(self) -> bool:
+        """Moves the keys between the prompt and the card. False if there is no card."""
+        if self.top in self._unbidden or (self.top and not self.top.has_focus_within):
+            self._declined = self.armed and self.top in self._unbidden
+            self._arm(not self._declined)
+        return self.top is not None
+
+    def back_out(self) -> bool:
+        """Closes the card that has the keys, unless it stands for a call that waits."""
+        if self.top and self.armed and not self.top.has_class("-request"):
+            self.top.finish(None)
+            return True
+        return False

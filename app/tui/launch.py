@@ -1,0 +1,37 @@
+"""`bosal`."""
+
+import gc
+import shlex
+import sys
+from argparse import Namespace
+from contextlib import suppress
+
+from bosal.app.options import options_of
+from bosal.app.tui.typeahead import hold_keys
+from bosal.engine.config import Config, load
+
+
+def launch(arguments: Namespace) -> int:
+    return run_tui(load(options_of(arguments)), prompt=" ".join(arguments.prompt), resume=arguments.resume)
+
+
+def run_tui(config: Config, *, prompt: str = "", resume: str | None = None, label: str = "") -> int:
+    """An empty `resume` opens the picker. A `label` marks a run whose conversations do not outlast it."""
+    with hold_keys():
+        from bosal.app.launch import run
+        from bosal.app.tui.app import BosalApp
+
+        app = BosalApp(config, prompt=prompt, resume=resume, label=label)
+        gc.freeze()
+        run(app.run_async())
+    if app.failure:
+        raise app.failure
+    if app.return_value == "demo":
+        from bosal.app.demo import play
+
+        return play(config)
+    if app.session and not label and (name := app.session.resumable):
+        folder = f" --cwd {shlex.quote(str(config.workspace))}" if "cwd" in config.given else ""
+        with suppress(OSError):  # the window has closed
+            print(f"To go on with this conversation: bosal{folder} -r {name}", file=sys.stdout, flush=True)
+    return app.return_code or 0

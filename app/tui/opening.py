@@ -1,0 +1,56 @@
+"""From the first frame to an open conversation: trust, set-up, and which conversation it is."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from bosal.app.tui.picker import pick_session
+from bosal.engine.config import NotConfigured, trust
+from bosal.engine.records.reports import Line, Report
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.runtime.locks import InUse
+
+if TYPE_CHECKING:
+    from bosal.app.tui.session import Session
+
+
+async def configure(session: Session) -> bool:
+    """False if the app is to end here."""
+    app, config = session.app, session.app.config
+    if requests := config.untrusted:
+        lines = (
+            Line(f"Its {config.project.path.name} asks to:"),
+            *(Line(f"  • {request}", "warning") for request in requests),
+            Line("Without your trust Bosal ignores these, and works as usual.", "quiet"),
+        )
+        if await session.confirm(Report("Trust this project?", lines), "Trust it, until that file changes"):
+            trust(config)
+            session.use_theme(config.reload().settings.ui.theme)
+    try:
+        config.endpoint()
+    except NotConfigured:
+        from bosal.app.setup import set_up
+
+        outcome = await set_up(session, config)
+        if outcome == "demo":
+            app.exit("demo")
+            return False
+        if not outcome:
+            raise
+        config.reload()
+    return True
+
+
+async def first_conversation(session: Session) -> Conversation:
+    name = session.app.resume
+    if name == "":
+        name = await pick_session(session)
+    if name is None:
+        return await session.engine.start()
+    try:
+        return await session.engine.resume(name)
+    except InUse as error:
+        report = Report("That conversation is open in another Bosal", (Line("You can go on in a copy of it."),))
+        if not await session.confirm(report, "Fork"):
+            raise
+        return await session.engine.resume(await session.engine.sessions.fork(error.conversation))

@@ -1,0 +1,72 @@
+"""The picker of stored conversations."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.reports import Choice, Line, Report
+from bosal.engine.runtime.sessions import Summary
+from bosal.widgets.cards import Picker
+
+if TYPE_CHECKING:
+    from bosal.app.tui.session import Session
+
+_LISTED = 300  # the newest; the search reaches them all
+_RENAME, _FORK, _DELETE = "ctrl+r", "ctrl+f", "ctrl+d"
+_KEYS = "Enter opens · Ctrl+R renames · Ctrl+F forks · Ctrl+D deletes · Esc"
+_AGES = ((86_400, "d"), (3_600, "h"), (60, "m"))
+
+
+async def pick_session(session: Session) -> str | None:
+    sessions, at = session.engine.sessions, ""
+    here = session.conversation.id if session.is_open else ""
+
+    async def find(query: str) -> list[Choice]:
+        return [_choice(summary, here) for summary in (await sessions.search(query))[:_LISTED]]
+
+    while choices := await find(""):
+        search = "Search all that was said"
+        card = Picker(
+            "Conversations",
+            choices,
+            find,
+            current=at,
+            actions=(_RENAME, _FORK, _DELETE),
+            placeholder=search,
+            keys=_KEYS,
+        )
+        if not (answer := await session.put(card)):
+            return None
+        if answer.key == "enter":
+            return answer.value
+        try:
+            at = await _change(session, await sessions.summary(answer.value), answer.key)
+        except BosalError as error:
+            session.app.tell(str(error), "error")
+    session.tell("This workspace has no stored conversation.")
+    return None
+
+
+async def _change(session: Session, summary: Summary, key: str) -> str:
+    """Returns the id to highlight next."""
+    sessions = session.engine.sessions
+    if key == _FORK:
+        return await sessions.fork(summary.id)
+    if key == _RENAME:
+        if title := await session.ask("Title", summary.title):
+            await sessions.rename(summary.id, title)
+    else:
+        lines = Line(summary.title), Line("It is erased for good, with what could undo its changes.", "warning")
+        if await session.confirm(Report("Delete this conversation?", lines), "Delete it"):
+            await sessions.delete(summary.id)
+    return summary.id
+
+
+def _choice(summary: Summary, here: str) -> Choice:
+    seconds = time.time() - summary.updated
+    age = next((f"{seconds // length:.0f}{unit} ago" for length, unit in _AGES if seconds >= length), "just now")
+    status = {"done": "", "open": "unfinished"}.get(summary.status, summary.status.replace("_", " "))
+    notes = ("this one" if summary.id == here else age, status, summary.snippet)
+    return Choice(summary.id, summary.title, " · ".join(filter(None, notes)))

@@ -1,0 +1,84 @@
+"""The line above the prompt: what Bosal is doing, and the messages that wait for it."""
+
+import time
+from typing import ClassVar
+
+from textual.content import Content
+from textual.geometry import Size
+from textual.reactive import reactive
+from textual.timer import Timer
+from textual.widget import Widget
+
+from bosal.engine.records.base import Record
+from bosal.engine.records.facts import Said
+from bosal.engine.records.text import one_line, printable
+from bosal.engine.views.blocks import duration
+from bosal.widgets.transcript.looks import SPINNER
+
+_FRAME = 1 / 5
+_LISTED = 3
+_MUTED = "$text-muted"
+
+
+class Doing(Record, frozen=True):
+    what: str = ""
+    keys: str = ""
+    since: float | None = None  # Unix time; None while it is the user's move
+
+
+class Activity(Widget):
+    """It keeps its row when it has nothing to say, so that the start and the end of a turn move nothing."""
+
+    ALLOW_SELECT: ClassVar[bool] = False
+
+    doing = reactive(Doing(), init=False)
+    waiting = reactive[tuple[Said, ...]]((), layout=True, init=False)
+    unanswered = reactive(False, init=False)
+    """A card is up, but the keys still go to the prompt."""
+    remark = reactive("", init=False)
+    """Takes the place of the keys for a moment."""
+
+    _clock: Timer | None = None
+    _fading: Timer | None = None
+
+    def flash(self, remark: str, seconds: float) -> None:
+        if self._fading:
+            self._fading.stop()
+        self.remark = remark
+        if self.app.animation_level != "none":
+            self._fading = self.set_timer(seconds, lambda: setattr(self, "remark", ""))
+
+    def watch_doing(self, doing: Doing) -> None:
+        if doing.since is None and self._clock:
+            self._clock.stop()
+            self._clock = None
+        elif doing.since is not None and not self._clock and self.app.animation_level != "none":
+            self._clock = self.set_interval(_FRAME, self.refresh)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._messages()) + 1
+
+    def render(self) -> Content:
+        doing, now = self.doing, time.time()
+        mark, tone, what = "◆" if doing.what else " ", "$warning", doing.what
+        if doing.since is not None:
+            mark, tone = "●", "$primary"
+            if self._clock:
+                mark = SPINNER[int(now / _FRAME) % len(SPINNER)]
+                what += f" {duration(seconds)}" if (seconds := int(now - doing.since)) > 0 else ""
+        line = Content.styled(f"{mark} {what}", tone)
+        keys = "Ctrl+T to answer" if self.unanswered else doing.keys
+        if after := printable(one_line(self.remark, 300)) or keys:
+            line += Content.assemble((" · " * bool(what), _MUTED), (after, "$foreground" if self.remark else _MUTED))
+        return Content("\n").join([*self._messages(), line])
+
+    def _messages(self) -> list[Content]:
+        earlier, listed = self.waiting[:-_LISTED], self.waiting[-_LISTED:]
+        lines = [Content.styled(f"  and {len(earlier)} before these", _MUTED)] if earlier else []
+        for said in listed:
+            when = "after this turn" if said.delivery == "append" else "next"
+            note = f"  {when}{' · ↑ takes it back' * (said is listed[-1])}"
+            text = Content(printable(one_line("!" * bool(said.call) + said.text, 300)))
+            text = text.truncate(max(self.size.width - len(note) - 2, 8), ellipsis=True)
+            lines.append(Content.assemble(("↳ ", _MUTED), text, (note, _MUTED)))
+        return lines

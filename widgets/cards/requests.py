@@ -1,0 +1,66 @@
+"""The card for each thing that a call can wait for."""
+
+import msgspec
+
+from bosal.engine.records.details import Diff, Execution, Plan, Question
+from bosal.engine.records.facts import Asked
+from bosal.engine.records.reports import Choice
+from bosal.engine.views.blocks import Call
+from bosal.widgets.cards.kinds import Decision
+from bosal.widgets.transcript.code import Code
+from bosal.widgets.transcript.hunks import diff_chunks
+from bosal.widgets.transcript.lines import GAP, Chunk, blank, pieces, plain
+from bosal.widgets.transcript.looks import MARGIN
+from bosal.widgets.transcript.splitter import Splitter
+
+OWN_WORDS = "own"
+
+_KEYS = "↑↓ move · Enter to choose · Esc to stop the turn"
+_INDENT = blank(MARGIN)
+
+
+def request_card(asked: Asked, who: str = "", plan: str = "") -> Decision:
+    """`who` is the worker that asks, if any. `plan` is the user's own version of a plan."""
+    by = f"{who}: " * bool(who)
+    match asked.preview:
+        case Question(question, offered):
+            choices = [*(Choice(str(at), text) for at, text in enumerate(offered)), Choice("", "You decide")]
+            title, body, own = "Question", plain(question, "", _INDENT), OWN_WORDS
+            placeholder = "Choose, or type your own answer"
+        case Plan(markdown):
+            choices = [Choice("yes", "Accept", "and start the work"), Choice("edit", "Edit"), Choice("no", "Reject")]
+            title, body, own = (
+                "Plan, as you edited it" if plan else "Plan",
+                Splitter(MARGIN).split(plan or markdown),
+                "no",
+            )
+            placeholder = "Choose, or type what to change"
+        case _:
+            always = [Choice("always", "Allow from now on", asked.rule)] if asked.rule else []
+            choices = [Choice("yes", "Allow once"), *always, Choice("no", "Deny")]
+            title, body = _preview(asked)
+            body, own = [*plain(asked.reason, "muted", _INDENT), GAP, *body], "no"
+            placeholder = "Choose, or type what to do instead"
+    card = Decision(by + title, body, choices, own=own, placeholder=placeholder, keys=_KEYS)
+    card.add_class("-request")
+    return card
+
+
+def _preview(asked: Asked) -> tuple[str, list[Chunk]]:
+    title = Call(asked.call, asked.tool).title
+    match asked.preview:
+        case Diff(path, created=created) as diff:
+            whole_path = plain(path, "strong", _INDENT) if len(path) > 50 else []  # a title is cut to fit
+            return f"{'Create' if created else 'Edit'} {path}?", [*whole_path, *diff_chunks(diff, MARGIN)]
+        case Execution(command, folder):
+            where = plain(f"in {folder}", "muted", _INDENT) if folder else []
+            return "Run this command?", [*_code(command, "bash"), *where]
+    arguments = msgspec.json.format(msgspec.json.encode(asked.arguments)).decode()
+    return f"{title} {asked.summary}".strip() + "?", _code(arguments, "json")
+
+
+def _code(text: str, language: str) -> list[Chunk]:
+    return [
+        Code(text=piece, glue=glue, language=language, margin=MARGIN, marker="", first=not at)
+        for at, (piece, glue) in enumerate(pieces(text))
+    ]
