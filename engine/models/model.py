@@ -1,107 +1,202 @@
-"""Sends a request, with bounded retries, and records every attempt."""
+"""Sends a request within the cost limit, with bounded retries and fallbacks, and records every attempt."""
 
 import asyncio
-import random
+import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from bosal.engine.config import Config
 from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.host.secrets import Secrets
 from bosal.engine.journal.journal import Log
-from bosal.engine.records.base import new_id
-from bosal.engine.records.facts import ModelChosen, Replied, RequestFailed, RequestStarted
+from bosal.engine.models import pricing
+from bosal.engine.models.bound import Gauge, Reported
+from bosal.engine.models.hearing import Stream, storable
+from bosal.engine.models.lines import Line, Lines, wait_after, was_stale, with_fallbacks
+from bosal.engine.models.purse import Bid, Grant, Purse
+from bosal.engine.records.base import UsageError, encodable, new_id
+from bosal.engine.records.budget import LimitSet
+from bosal.engine.records.facts import ModelChosen, Noticed, Replied, RequestFailed, RequestStarted
 from bosal.engine.records.live import Delta
-from bosal.engine.records.messages import ProviderError, Reply, Request, ToolCall
+from bosal.engine.records.messages import ProviderError, Reply, Request
+from bosal.engine.records.text import dollars
+from bosal.engine.views.ledger import MAIN
 from bosal.engine.views.turn import Turn
 
-if TYPE_CHECKING:
-    from bosal.engine.providers.client import Client
-
-LONGEST_WAIT = 300  # seconds; a provider that asks for more is not waited for
+Show = Callable[[Delta], None]
 
 
 class Model:
-    def __init__(self, config: Config, log: Log, endpoint: Endpoint) -> None:
-        self.endpoint = endpoint  # may be replaced between requests
+    def __init__(
+        self, config: Config, log: Log, endpoint: Endpoint, parent: "Model | None" = None, spender: str = MAIN
+    ) -> None:
+        self.purse: Purse = parent.purse if parent else Purse(config, log)
+        self.endpoints = with_fallbacks(config, endpoint)  # the chosen one first
         self._config = config
         self._log = log
-        self._clients: dict[Endpoint, Client] = {}
+        self._spender = spender
+        self._lines: Lines = parent._lines if parent else Lines()
+        self._secrets: Secrets = parent._secrets if parent else Secrets(config.secrets())
+        self._gauge = Gauge(log.state)
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.endpoints[0]
+
+    @endpoint.setter
+    def endpoint(self, endpoint: Endpoint) -> None:
+        """For the next request on. Under a limit, a model with unknown prices is refused."""
+        endpoints = with_fallbacks(self._config, endpoint)
+        self.purse.admit(endpoints)
+        self.endpoints = endpoints
+        self._secrets = Secrets(self._config.secrets())  # it may have been set up just now
+        if line := self._lines.get(endpoint):
+            line.outages = 0
 
     @property
     def choice(self) -> ModelChosen:
         return ModelChosen(self.endpoint.provider, self.endpoint.model, self.endpoint.effort)
 
+    def child(self, log: Log, endpoint: Endpoint, spender: str) -> "Model":
+        """The model of a conversation that this one starts. It shares the limit and the connections."""
+        return Model(self._config, log, endpoint, self, spender)
+
     async def open(self) -> None:
         """Gets ready for a conversation that is started or resumed."""
-
-    async def ask(self, request: Request, show: Callable[[Delta], None], purpose: str = "turn") -> Reply:
-        endpoint = self.endpoint
-        if endpoint not in self._clients:
-            from bosal.engine.providers.client import Client
-
-            self._clients[endpoint] = Client(endpoint)
-        client = self._clients[endpoint]
-        body, failures = client.encode(request), 0
-        while True:
-            attempt = _Attempt(show)
-            await self._log.append(RequestStarted(attempt.id, endpoint.provider, endpoint.model, purpose))
-            try:
-                reply = await client.send(body, attempt.hear)
-            except asyncio.CancelledError:
-                await self._log.append(RequestFailed(attempt.id, "cancelled", "", attempt.text))
-                raise
-            except ProviderError as error:
-                wait = _wait(error, failures) if failures < self._config.settings.runtime.provider_retries else None
-                cost = None if error.maybe_billed else 0
-                await self._log.append(RequestFailed(attempt.id, error.fault, str(error), attempt.text, wait, cost))
-                if wait is None:
-                    raise
-                failures += 1
-                await asyncio.sleep(wait)
-            else:
-                reply = _with_unique_ids(reply, self._log.state[Turn].call_ids)
-                await self._log.append(Replied(attempt.id, reply))
-                return reply
+        if self._log is self.purse.log:
+            await self.purse.open(self.endpoints)
+        else:
+            self.purse.admit(self.endpoints)
 
     async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
+        for line in list(self._lines.values()) if self._log is self.purse.log else ():
+            await line.client.close()
+
+    async def set_limit(self, nanousd: int) -> None:
+        if not 0 <= nanousd <= 10**18:
+            raise UsageError("A cost limit is an amount from 0, which is off, to a billion dollars.")
+        await self.purse.set_limit(LimitSet(nanousd), self.endpoints)
+
+    def size(self, request: Request) -> int:
+        """Bytes of the encoded body; with fallbacks, of the largest."""
+        return max(len(self._lines[each].encode(self._fitted(request, each))) for each in self.endpoints)
+
+    async def ask(self, request: Request, show: Show, purpose: str = "turn") -> Reply:
+        """Raises LimitReached, or ProviderError once no provider is left to try. An overflow is raised at once."""
+        self.purse.admit(self.endpoints)
+        order = sorted((self._lines[each] for each in self.endpoints), key=lambda line: line.resting)
+        requests = [self._fitted(request, line.endpoint) for line in order]
+        errors: list[ProviderError] = []
+        for line, fitted, successor in zip(order, requests, [*order[1:], None], strict=True):
+            # One that was down gets a single try, as long as a working one stands behind it.
+            doubted = line.outages and successor and not successor.resting
+            retries = 0 if doubted else self._config.settings.runtime.provider_retries
+            for failures in range(retries + 1):
+                attempt = _Attempt(self, line, fitted, show, failures if failures < retries else None, successor)
+                try:
+                    return await attempt.make(purpose)
+                except ProviderError as error:
+                    if error.fault == "overflow":
+                        raise
+                    if attempt.wait is None:
+                        line.failed(error)
+                        errors.append(error)
+                        break
+                await asyncio.sleep(attempt.wait)
+        raise ProviderError(errors[0].fault, "\n".join(map(str, errors)))
+
+    def _fitted(self, request: Request, endpoint: Endpoint) -> Request:
+        request = replace(request, messages=tuple(request.messages))
+        if endpoint is self.endpoint:
+            return request
+        output = min(request.max_output_tokens, endpoint.max_output_tokens)
+        return replace(request, max_output_tokens=output, effort=endpoint.effort)
 
 
 class _Attempt:
-    def __init__(self, show: Callable[[Delta], None]) -> None:
-        self.id = new_id("r_")
-        self._show = show
-        self._pieces: list[str] = []
+    """Reserve, send, settle. `failures` counts the attempts before it, and is None if it is the line's last."""
 
-    @property
-    def text(self) -> str:
-        return "".join(self._pieces)
+    def __init__(
+        self, model: Model, line: Line, request: Request, show: Show, failures: int | None, successor: Line | None
+    ) -> None:
+        self.wait: float | None = None  # once it has failed: seconds until the next one on this line
+        self._id = new_id("r_")
+        self._model = model
+        self._line = line
+        self._request = request
+        self._failures = failures
+        self._successor = successor
+        self._stream = Stream(self._id, show, model._secrets)
 
-    def hear(self, text: str, reasoning: bool) -> None:
-        if not reasoning:
-            self._pieces.append(text)
-        self._show(Delta(self.id, text, reasoning))
+    async def make(self, purpose: str) -> Reply:
+        model, purse, at = self._model, self._model.purse, time.time()
+        with purse.spending_on(self._id):
+            try:
+                grant = await purse.reserve(model._log, model._spender, self._bid(purpose, at))
+            except BaseException:
+                await purse.settle(model._log, RequestFailed(self._id, "cancelled", "", cost_nanousd=0))
+                raise
+            reply = storable(await self._send(grant), model._secrets, model._log.state[Turn].call_ids)
+            hold = grant.started.hold_nanousd
+            cost = pricing.cost(self._line.endpoint, reply.usage, at) if reply.usage else _if_free(hold)
+            await purse.settle(model._log, Replied(self._id, reply, cost), *self._news(hold, cost))
+            self._line.outages = 0
+        if grant.last and reply.stop == "length" and purse.limited:
+            raise purse.reached(f"the reply was cut at the {grant.output_tokens:,} tokens that could be paid for")
+        return reply
+
+    def _bid(self, purpose: str, at: float) -> Bid:
+        endpoint, request, model = self._line.endpoint, self._request, self._model
+        size = len(self._line.encode(request))
+        tokens, digest = model._gauge.measure(endpoint, request, size) if endpoint.prices else (0, "")
+        intent = RequestStarted(self._id, endpoint.provider, endpoint.model, purpose, size=size, digest=digest)
+        whole = model._log.state[Reported].cut
+        return Bid(intent, pricing.quote(endpoint, tokens, at), request.max_output_tokens, whole)
+
+    async def _send(self, grant: Grant) -> Reply:
+        model, hold, stream = self._model, grant.started.hold_nanousd, self._stream
+        try:
+            body = self._line.encode(replace(self._request, max_output_tokens=grant.output_tokens))
+            return await self._line.client.send(body, stream.hear)
+        except ProviderError as error:
+            error.args = (model._secrets.mask(encodable(str(error))),)
+            await self._failed(error, _if_free(hold) if error.maybe_billed else 0)
+            raise
+        except asyncio.CancelledError:
+            # Hanging up does not stop every provider, so only the whole hold is sure to cover it.
+            stopped = RequestFailed(self._id, "cancelled", "", stream.text, cost_nanousd=hold, estimated=bool(hold))
+            await model.purse.settle(model._log, stopped)
+            raise
+        except Exception:
+            lost = RequestFailed(self._id, "unknown", "The reply was lost.", stream.text, cost_nanousd=_if_free(hold))
+            await model.purse.settle(model._log, lost)
+            raise
+
+    async def _failed(self, error: ProviderError, cost: int | None) -> None:
+        self.wait = None if self._failures is None else wait_after(error, self._failures)
+        quiet = self.wait is not None and was_stale(error)
+        message = f"The idle connection to {self._line.endpoint.provider} had closed." if quiet else str(error)
+        failure = RequestFailed(self._id, error.fault, message, self._stream.text, self.wait, cost, quiet=quiet)
+        news = []
+        if self._successor and self.wait is None and error.fault != "overflow":
+            news.append(Noticed(f"Falling back to {_name(self._successor)}.", "warning"))
+        await self._model.purse.settle(self._model._log, failure, *news)
+
+    def _news(self, hold: int | None, cost: int | None) -> list[Noticed]:
+        news = []
+        if self._line.outages and len(self._model.endpoints) > 1:
+            news.append(Noticed(f"{_name(self._line)} answers again."))
+        if hold is not None and cost is not None and cost > hold and self._model.purse.limited:
+            text = f"{_name(self._line)} billed {dollars(cost)} for a request that could cost {dollars(hold)} at most"
+            news.append(Noticed(f"{text}. It adds input or ignores the output limit: check the server.", "warning"))
+        return news
 
 
-def _wait(error: ProviderError, failures: int) -> float | None:
-    """Seconds until the next attempt, or None if there is no point in one."""
-    if error.fault != "transient":
-        return None
-    if error.retry_after is None:
-        return min(2.0**failures, 30) * random.uniform(0.75, 1)
-    return error.retry_after if error.retry_after <= LONGEST_WAIT else None
+def _if_free(hold: int | None) -> int | None:
+    """The cost of a request with no reported usage: unknown, unless its prices are all zero."""
+    return 0 if hold == 0 else None
 
 
-def _with_unique_ids(reply: Reply, taken: set[str]) -> Reply:
-    """Some servers give calls no id, or the same one in every reply."""
-    parts, here = [], {""}
-    for part in reply.parts:
-        if isinstance(part, ToolCall):
-            if part.id in taken or part.id in here:
-                part = replace(part, id=new_id("call_"))
-            here.add(part.id)
-        parts.append(part)
-    return replace(reply, parts=tuple(parts))
+def _name(line: Line) -> str:
+    return f"{line.endpoint.model} ({line.endpoint.provider})"

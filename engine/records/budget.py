@@ -1,1 +1,44 @@
 """Facts about money."""
+
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.facts import Fact, RequestStarted
+from bosal.engine.records.messages import Usage
+
+
+class LimitReached(BosalError):
+    """What is left of a cost limit cannot pay for a request. The message says how to go on."""
+
+
+class LimitSet(Fact, frozen=True):
+    """The conversation's cost limit from now on. 0 is off."""
+
+    nanousd: int
+    from_file: bool = False  # so a later edit of the configuration replaces it
+
+
+class ChildRequested(Fact, frozen=True):
+    """A conversation that this one started makes a request, on this one's account."""
+
+    conversation: str
+    spender: str
+    request: RequestStarted
+
+
+class ChildSettled(Fact, frozen=True):
+    request: str
+    outcome: str  # `ok`, or the fault
+    usage: Usage | None = None
+    cost_nanousd: int | None = None
+    estimated: bool = False
+
+
+class Reconciled(Fact, frozen=True):
+    """The user says what a request really cost."""
+
+    request: str
+    cost_nanousd: int
+    note: str
+
+    @property
+    def once(self) -> str:
+        return f"reconciled {self.request}"

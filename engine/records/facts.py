@@ -58,6 +58,7 @@ class Deleted(Fact, frozen=True):
     """All that is left of a deleted conversation."""
 
     erased: tuple[tuple[int, int], ...] = ()  # the first and last `seq` of each run of its rows, for the audit
+    spent: tuple[tuple[str, float, int], ...] = ()  # id, time and nanodollars of requests that a daily limit counts
 
 
 class Rewound(Fact, frozen=True):

@@ -1,0 +1,93 @@
+"""The most input tokens that a provider can bill for a request, whatever its tokenizer.
+
+Text has no more tokens than bytes. That alone is about four times too much, so where a request begins with the whole
+of an earlier one to the same model, that part counts as the provider reported it.
+"""
+
+from hashlib import sha256
+
+import msgspec
+
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.records.facts import Replied, RequestFailed, RequestStarted, Row
+from bosal.engine.records.messages import AssistantMessage, Message, Part, Reasoning, Request
+from bosal.engine.views.fold import Fold, State, on
+
+HIDDEN_PROMPT = 1024  # tokens that a provider puts before a request, such as its instructions on using tools
+DRIFT = 128  # tokens by which options and the seam between old and new messages can move a count
+
+
+class Reported(Fold):
+    """What providers have counted."""
+
+    rewinds = False
+
+    def __init__(self) -> None:
+        self.inputs: dict[str, tuple[int, int]] = {}  # tokens and bytes, by a request's digest
+        self.reasoning: dict[int, int] = {}  # the output tokens of a reply, by the reasoning in it
+        self.cut = False  # the last reply stopped at its output limit
+        self._sent: dict[str, RequestStarted] = {}
+
+    @on(RequestStarted)
+    def _started(self, fact: RequestStarted, row: Row) -> None:
+        self._sent[fact.id] = fact
+
+    @on(Replied, RequestFailed)
+    def _ended(self, fact: Replied | RequestFailed, row: Row) -> None:
+        sent = self._sent.pop(fact.request, None)
+        if not isinstance(fact, Replied):
+            return
+        self.cut = fact.reply.stop == "length"
+        if sent and (usage := fact.reply.usage):
+            if sent.digest:
+                self.inputs[sent.digest] = usage.whole_input, sent.size
+            if (key := _reasoning_key(fact.reply.parts)) is not None:
+                self.reasoning[key] = max(usage.output_tokens, self.reasoning.get(key, 0))
+
+
+class Gauge:
+    """Measures one conversation's requests. While they only grow, each message is hashed once."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._head: tuple[object, ...] = ()
+        self._messages: tuple[Message, ...] = ()
+        self._digests: list[str] = []  # of the head, then of all up to each message
+
+    def measure(self, endpoint: Endpoint, request: Request, size: int) -> tuple[int, str]:
+        """The bound in tokens, and the request's digest. `size` is that of its encoded body."""
+        self._follow(endpoint, request)
+        reported = self._state[Reported]
+        tokens, counted = size + HIDDEN_PROMPT, 0
+        for length in reversed(range(len(self._digests))):
+            if earlier := reported.inputs.get(self._digests[length]):
+                tokens, counted = earlier[0] + max(0, size - earlier[1]) + DRIFT, length
+                break
+        # Reasoning may travel as a summary with a seal, and be billed at its full length.
+        for message in self._messages[counted:]:
+            own = isinstance(message, AssistantMessage) and message.origin == endpoint.origin and message.parts
+            if own and (key := _reasoning_key(own)) is not None:
+                tokens += reported.reasoning.get(key, endpoint.max_output_tokens)
+        # Some servers leave the tools out of a request that forbids them, so its count says nothing of the next.
+        return tokens, "" if request.text_only else self._digests[-1]
+
+    def _follow(self, endpoint: Endpoint, request: Request) -> None:
+        head = (endpoint.origin, endpoint.base_url, request.effort, request.system, request.tools)
+        messages = tuple(request.messages)
+        if head != self._head or messages[: len(self._messages)] != self._messages:
+            self._head, self._messages, self._digests = head, (), [_digest("", head)]
+        for message in messages[len(self._messages) :]:
+            self._digests.append(_digest(self._digests[-1], message))
+        self._messages = messages
+
+
+def _digest(previous: str, value: object) -> str:
+    from bosal.engine.providers.codec import dump
+
+    return sha256(previous.encode() + dump(value)).hexdigest()[:20]
+
+
+def _reasoning_key(parts: tuple[Part, ...]) -> int | None:
+    """Identifies the reasoning that goes back to the provider with a reply, if any does."""
+    raw = [part.raw for part in parts if isinstance(part, Reasoning) and part.raw]
+    return hash(msgspec.json.encode(raw)) if raw else None

@@ -1,0 +1,80 @@
+"""Money, for front ends: where a conversation stands, the workspace's ledger, and settling what is unknown."""
+
+import contextlib
+
+from bosal.engine.agent.ending import cut_off
+from bosal.engine.host.secrets import Secrets
+from bosal.engine.models.purse import abandoned
+from bosal.engine.records.base import UsageError, encodable
+from bosal.engine.records.budget import Reconciled
+from bosal.engine.records.facts import RequestFailed
+from bosal.engine.records.text import dollars, one_line
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.locks import InUse, lock
+from bosal.engine.views.fold import State
+from bosal.engine.views.health import health
+from bosal.engine.views.ledger import Accounts, Call
+from bosal.engine.views.spending import Spending
+from bosal.engine.views.standing import Standing
+
+__all__ = ["accounts", "amount", "calls", "health", "reconcile", "standing"]
+
+MAX_NOTE = 2000  # characters
+
+
+def standing(conversation: Conversation) -> Standing:
+    """Takes no longer in a long conversation than in a short one."""
+    return conversation.agent.model.purse.standing()
+
+
+def calls(state: State) -> list[Call]:
+    """Every attempt that a conversation paid for, its children's included, oldest first."""
+    return list(state[Spending].calls.values())
+
+
+async def accounts(engine: Engine) -> Accounts:
+    """The ledger of all conversations, with an outcome for every request that a dead process left open."""
+    found = await _read(engine)
+    unfinished = {call.session_id for call in found.calls.values() if call.outcome == "open"}
+    for conversation in unfinished:
+        with contextlib.suppress(InUse), lock(engine.config.data, conversation):
+            log = await engine.journal.log(conversation)
+            own = [fact for fact in cut_off(log.state, crashed=True) if isinstance(fact, RequestFailed)]
+            await log.append(*own, *abandoned(log.state))
+    return await _read(engine) if unfinished else found
+
+
+async def _read(engine: Engine) -> Accounts:
+    found = Accounts()
+    for row in await engine.journal.select(*found.handlers):
+        found.apply(row)
+    return found
+
+
+async def reconcile(engine: Engine, request: str, nanousd: int, note: str) -> None:
+    """Settles, once, a request whose cost is unknown or estimated."""
+    if not note.strip() or len(note) > MAX_NOTE:
+        raise UsageError(f"Give a note of up to {MAX_NOTE:,} characters that says where the amount comes from.")
+    payers = (call.session_id for call in (await accounts(engine)).calls.values() if call.id == request)
+    if (payer := next(payers, None)) is None:  # the first, since a fork repeats its ids at no cost
+        raise UsageError(f"This workspace has no request {one_line(request)!r}. `bosal budget` lists those to settle.")
+    log = await engine.journal.log(payer)
+    fact = Reconciled(request, nanousd, Secrets(engine.config.secrets()).mask(encodable(note.strip())))
+
+    def decide() -> list[Reconciled]:
+        call = log.state[Spending].calls[payer, request]
+        if call.outcome == "open":
+            raise UsageError(f"{request} is still under way. It is settled when it ends.")
+        if not (call.unknown or call.estimated):
+            raise UsageError(f"{request} is settled already, at {dollars(call.cost_nanousd)}. That is final.")
+        return [fact]
+
+    await log.commit(decide)
+
+
+def amount(text: str) -> int:
+    """Nanodollars, from dollars as a person types them. The rules are those of --cost-limit."""
+    from bosal.engine.config.schema import check
+
+    return int(check({"runtime": {"cost_limit": text}}, lambda key: "USD")["runtime"]["cost_limit_nanousd"])
