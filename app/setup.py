@@ -87,12 +87,12 @@ class _Draft:
 
     async def complete(self) -> bool:
         step: _Step | None = self._ask_key if self._preset.key_variable else self._ask_address
-        while step:
+        while current := step:
             try:
-                step = await step()
+                step = await current()
             except BosalError as error:
                 self._asker.tell(str(error).replace(self._key, "[the key]") if len(self._key) > 7 else str(error))
-                step = await self._recover(step, error)
+                step = await self._recover(current, error)
         return self._saved
 
     def _endpoint(self) -> Endpoint:

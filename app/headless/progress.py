@@ -2,37 +2,33 @@
 
 from collections.abc import Iterable, Iterator
 
-from bosal.app.plain import preview_lines
+from bosal.app.plain import News, block_lines, has_ended, preview_lines
 from bosal.engine.records.details import Question
 from bosal.engine.records.facts import Row
 from bosal.engine.records.live import Event
 from bosal.engine.views.approvals import Approval
-from bosal.engine.views.blocks import Answer, Block, Call, Notice, Receipt
-from bosal.engine.views.transcript import Chat
+from bosal.engine.views.blocks import Answer, Call, UserText
 
 
 class Progress:
     """Leaves out the last answer, which belongs on stdout."""
 
     def __init__(self, earlier: Iterable[Row]) -> None:
-        self._chat = Chat()
-        self._chat.feed(earlier)
-        self._shown: set[Block] = set()
+        self._news = News(earlier)
         self._aside: Answer | None = None
 
     def lines(self, events: Iterable[Event]) -> Iterator[str]:
-        for block in self._chat.feed(events):
+        for block in self._news.blocks(events):
             if isinstance(block, Answer):
                 self._aside = None if block.cut else block
-            elif isinstance(block, Call) and block not in self._shown:
+            elif isinstance(block, Call):
                 if self._aside:
-                    yield self._aside.plain().strip()
+                    yield from block_lines(self._aside)
                     self._aside = None
-                if block.state not in ("pending", "waiting", "running"):
-                    self._shown.add(block)
-                    yield f"- {block.plain()}"
-            elif isinstance(block, Notice | Receipt):
-                yield block.plain()
+                if has_ended(block):
+                    yield from block_lines(block)
+            elif not isinstance(block, UserText):
+                yield from block_lines(block)
 
 
 def waiting_lines(pending: Iterable[Approval]) -> Iterator[str]:

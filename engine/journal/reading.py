@@ -51,19 +51,3 @@ async def rows(
     async for found in batches(journal.database, columns, after=after, conversation=conversation, kinds=kinds):
         for one in found:
             yield journal._decode(one)
-
-
-async def conversations(journal: Journal) -> list[str]:
-    """All that have rows: children and deleted ones too."""
-    return [name for (name,) in await journal.database.query("SELECT conversation FROM heads ORDER BY seq")]
-
-
-async def blobs(database: Database, conversation: str | None = None) -> AsyncIterator[tuple[str, str, bytes | None]]:
-    """Each blob that is in use, once: a conversation that uses it, its hash, and its body unless that is missing."""
-    uses = await database.query(
-        "SELECT min(conversation), hash FROM blob_uses WHERE ? IS NULL OR conversation = ? GROUP BY hash",
-        (conversation, conversation),
-    )
-    for user, digest in uses:
-        found = await database.query("SELECT CAST(body AS BLOB) FROM blobs WHERE hash = ?", (digest,))
-        yield user, digest, found[0][0] if found else None

@@ -1,17 +1,20 @@
 """A workspace's stored conversations. What only some commands need is imported on use: this is on the way to a turn."""
 
 import contextlib
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from bosal.engine.config.endpoint import DAY
 from bosal.engine.journal.journal import Journal
 from bosal.engine.records.base import Record, UsageError, encodable
 from bosal.engine.records.facts import Deleted, Opened, Renamed, Said, TurnEnded, TurnStarted
 from bosal.engine.records.text import one_line
 from bosal.engine.runtime.locks import InUse, lock
 from bosal.engine.views.fold import State
+from bosal.engine.views.ledger import Accounts
 
 if TYPE_CHECKING:
     from bosal.engine.runtime.search import Index
@@ -130,7 +133,14 @@ class Sessions:
             except InUse:
                 raise UsageError(f"Conversation {family[0]} is in use. Close it, and then delete it.") from None
             logs = [await journal.log(member) for member in family]
-            await erase(journal, {log.id: Deleted() for log in logs})
+            await erase(journal, {log.id: Deleted(spent=_recent_costs(log.state)) for log in logs})
             for log in logs:
                 journal.release(log)
         await scrub(journal)
+
+
+def _recent_costs(state: State) -> tuple[tuple[str, float, int], ...]:
+    """What may fall on today in any time zone. An unknown cost stays at its hold."""
+    since = time.time() - 2 * DAY
+    calls = (call for call in state[Accounts].calls.values() if call.at > since)
+    return tuple((call.id, call.at, cost) for call in calls if (cost := call.cost_nanousd or call.held))

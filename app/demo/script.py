@@ -1,0 +1,129 @@
+"""The sample repository, and what the scripted model does with it."""
+
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from bosal.app.demo.player import Heard, Response
+from bosal.engine.records.base import Json
+
+TASK = "The test for splitting a bill fails. Find out why, and fix it."
+CHECK = "python3 -m unittest"
+
+_BUG = """\
+    share = cents // people
+    return [share] * people
+"""
+_FIX = """\
+    share, left_over = divmod(cents, people)
+    return [share + 1] * left_over + [share] * (people - left_over)
+"""
+FILES = {
+    ".gitignore": "__pycache__/\n",
+    "README.md": f"# bill\n\nSplits a bill among friends. Run the tests with `{CHECK}`.\n",
+    "bill.py": f'''\
+def split(cents: int, people: int) -> list[int]:
+    """Each person's share of a bill, in cents."""
+    if people < 1:
+        raise ValueError("someone has to pay")
+{_BUG}''',
+    "test_bill.py": """\
+import unittest
+
+from bill import split
+
+
+class Split(unittest.TestCase):
+    def test_even_shares(self):
+        self.assertEqual(split(900, 3), [300, 300, 300])
+
+    def test_no_cent_is_lost(self):
+        self.assertEqual(sum(split(1000, 3)), 1000)
+""",
+}
+
+_TODOS = ("Reproduce the failure", "Find the cause", "Fix it, and run the tests")
+_FIXED = """\
+## Fixed: `split` lost the remainder
+
+Integer division dropped the cents that do not divide evenly. Now the first few people pay one cent more:
+
+```python
+>>> split(1000, 3)
+[334, 333, 333]
+```
+
+| $10.00 among three | Shares | Sum |
+|---|---|---|
+| Before | 333, 333, 333 | 999 |
+| Now | 334, 333, 333 | **1000** |
+
+Both tests pass."""
+_ONLY_A_SCRIPT = """\
+I am a **script**, so fixing `split` is all that I can do. The rest is real, and yours to try:
+
+- `!git diff` runs a command of your own
+- `/undo` takes my change back, after which any message has me fix it again
+- `/help` lists the commands and keys
+
+To work with a real model, leave with `/exit` and run `bosal` in your own repository."""
+
+_Play = Generator[Response, str, Response]
+
+
+class Performance:
+    """One scene a turn. A scene is sent the results of its last calls, and returns its last words."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._source = workspace / "bill.py"
+        self._scene: _Play | None = None
+
+    def __call__(self, messages: Sequence[Heard]) -> Response:
+        replied = max((at for at, one in enumerate(messages) if one.role == "assistant"), default=0)
+        news = messages[replied + 1 :]
+        # Bosal's own notes travel in the user's role, with nothing after their closing tag.
+        spoken = any(one.role == "user" and not (one.content or "").endswith("</bosal>") for one in news)
+        try:
+            if spoken:
+                self._scene = self._play()
+                return next(self._scene)
+            if self._scene:
+                return self._scene.send("\n".join(one.content or "" for one in news if one.role == "tool"))
+        except StopIteration as end:
+            self._scene = None
+            last: Response = end.value
+            return last
+        return Response("That is as far as my script goes.")
+
+    def _play(self) -> _Play:
+        if not self._source.is_file() or _BUG not in self._source.read_text(errors="replace"):
+            return Response(_ONLY_A_SCRIPT)
+        result = yield Response(
+            "I'll run the tests first, to see the failure.",
+            "I should see the failure myself before I change anything. The README names the test command.",
+            (_todos(0), ("shell", {"command": CHECK})),
+        )
+        seen = "One cent goes missing: the shares add up to **999**, not 1000." if "999 != 1000" in result else ""
+        yield Response(
+            f"{seen or 'The tests did not run, so I will go by the code.'} Let me read `split`.",
+            calls=(_todos(1), ("read_file", {"path": "bill.py"})),
+        )
+        result = yield Response(
+            "`cents // people` rounds down, and nobody pays the rest. I'll hand it out, a cent each.",
+            "1000 // 3 is 333, with 1 left over. Floats would lose cents too. divmod keeps everything in integers.",
+            (_todos(2), ("edit_file", {"path": "bill.py", "old_text": _BUG, "new_text": _FIX})),
+        )
+        if "Error:" in result:
+            return Response(
+                "The edit was not made, so `bill.py` is as it was and the test still fails. A real model would "
+                "take your word and try another way. Send any message, and I'll offer the fix again."
+            )
+        result = yield Response("Now the tests again.", calls=(("shell", {"command": CHECK}),))
+        if "\nOK" not in result:
+            return Response(f"I changed `split`, but have **not** seen the tests pass. `!{CHECK}` runs them.")
+        yield Response(calls=(_todos(3),))
+        return Response(_FIXED)
+
+
+def _todos(done: int) -> tuple[str, Json]:
+    states = ["done"] * done + ["in_progress"] + ["pending"] * len(_TODOS)
+    return "todo_write", {"todos": [{"text": text, "status": states[at]} for at, text in enumerate(_TODOS)]}

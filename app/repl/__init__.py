@@ -1,0 +1,1 @@
+"""A conversation as plain lines in the terminal's own scrollback."""

@@ -1,0 +1,50 @@
+"""`bosal --repl`."""
+
+from argparse import Namespace
+
+from bosal.app.console import BAD_USAGE, warn
+from bosal.app.launch import conversation_for
+from bosal.app.options import options_of
+from bosal.app.repl.asking import Asker
+from bosal.app.repl.repl import Repl
+from bosal.app.repl.terminal import Terminal
+from bosal.engine.config import Config, NotConfigured, load, trust
+from bosal.engine.records.reports import Line, Report
+from bosal.engine.runtime.engine import open_engine
+
+_DEMO = -1
+
+
+def launch(arguments: Namespace) -> int:
+    config, terminal = load(options_of(arguments)), Terminal()
+    status = terminal.run(_start(terminal, config, arguments))
+    if status == _DEMO:
+        from bosal.app import demo
+
+        return demo.launch(headless=True)
+    return status
+
+
+async def _start(terminal: Terminal, config: Config, arguments: Namespace) -> int:
+    asker = Asker(terminal)
+    if terminal.live and config.untrusted:
+        requests = tuple(Line(f"  - {request}") for request in config.untrusted)
+        if await asker.confirm(Report(f"{config.project.path} asks to:", requests), "Trust it"):
+            trust(config)
+            config.reload()
+    warn(*config.warnings)
+    try:
+        config.endpoint()
+    except NotConfigured:
+        if not terminal.live:
+            raise
+        from bosal.app.setup import set_up
+
+        if (result := await asker.interruptible(set_up(asker, config))) is not True:
+            return _DEMO if result == "demo" else BAD_USAGE
+    async with open_engine(config, attended=True) as engine:
+        repl = Repl(terminal, engine)
+        choose = arguments.resume == "" and terminal.live
+        if choose and not (arguments := Namespace(resume=await repl.pick_session(), prompt=arguments.prompt)).resume:
+            return 0
+        return await repl.converse(await conversation_for(engine, arguments), " ".join(arguments.prompt))

@@ -1,0 +1,67 @@
+"""A turn as it happens, in text that is only ever added to."""
+
+import sys
+from collections.abc import Iterable
+
+from bosal.app.console import say
+from bosal.app.plain import News, block_lines, has_ended
+from bosal.engine.records.facts import Row
+from bosal.engine.records.live import Event
+from bosal.engine.records.text import one_line, printable
+from bosal.engine.views.blocks import Answer, Block, Call, UserText
+
+RECAP_BLOCKS = 12
+
+
+class Printer:
+    def __init__(self, earlier: Iterable[Row]) -> None:
+        self._news = News(earlier)
+        self._answer: Answer | None = None  # the one whose line is open
+        self._printed = ""
+        self._announced: set[Block] = set()
+        self._previewed: set[Block] = set()
+
+    def recap(self) -> None:
+        blocks = self._news.chat.blocks
+        if len(blocks) > RECAP_BLOCKS:
+            say("(`bosal sessions show` prints what came before this.)")
+        say(*(line for block in blocks[-RECAP_BLOCKS:] for line in block_lines(block)))
+
+    def feed(self, events: Iterable[Event]) -> None:
+        for block in self._news.blocks(events):
+            if isinstance(block, Answer):
+                self._stream(block)
+            elif isinstance(block, Call) and not has_ended(block):
+                self._under_way(block)
+            elif not isinstance(block, UserText):
+                self.end_line()
+                seen = block in self._previewed and isinstance(block, Call) and block.state == "ok"
+                say(*block_lines(block, details=not seen))
+
+    def end_line(self) -> None:
+        if self._printed:
+            say("")
+        self._answer, self._printed = None, ""
+
+    def _under_way(self, call: Call) -> None:
+        if call.state == "waiting":
+            self._previewed.add(call)
+        elif call.state == "running" and call.tool == "shell" and not call.by_user and call not in self._announced:
+            self._announced.add(call)
+            self.end_line()
+            say(f"Running {one_line(call.summary, 200)}")
+
+    def _stream(self, answer: Answer) -> None:
+        if answer is not self._answer:
+            self.end_line()
+        text = answer.text.strip()  # holds back a CR, whose LF may be still to come
+        if not text.startswith(self._printed):  # the stored reply is not quite what was streamed
+            if "".join(text.split()) == "".join(self._printed.split()):
+                text = self._printed
+            else:
+                self.end_line()
+        sys.stdout.buffer.write(printable(text[len(self._printed) :]).encode())
+        sys.stdout.buffer.flush()
+        self._answer, self._printed = answer, text
+        if not answer.streaming:
+            self.end_line()

@@ -1,0 +1,208 @@
+"""The conversation's loop, and the `Surface` that slash commands see."""
+
+import asyncio
+import base64
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import Literal
+
+from bosal.app.console import EXIT_STATUS, say, when
+from bosal.app.history import History
+from bosal.app.repl.asking import Asker
+from bosal.app.repl.decisions import decision
+from bosal.app.repl.printer import Printer
+from bosal.app.repl.terminal import Pressed, Terminal
+from bosal.app.slash.registry import COMMANDS, is_command, run_command
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.commands import Continue, Interrupt, Run, Say
+from bosal.engine.records.facts import Asked, Row
+from bosal.engine.records.reports import Choice, Report
+from bosal.engine.records.text import one_line
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.workspace import mask
+from bosal.engine.views.approvals import Approvals, Unknowns
+from bosal.engine.views.turn import Inbox
+
+PACE = 0.05
+
+_KEYS = (
+    ("Enter", "send"),
+    ("\\ then Enter", "go on in a new line"),
+    ("!COMMAND", "run it, and share its output with the model"),
+    ("@PATH", "attach a file"),
+    ("Up, Down, Ctrl+R", "earlier messages"),
+    ("Tab", "complete a command"),
+    ("Ctrl+C", "interrupt the turn, or drop the line"),
+    ("Ctrl+D", "leave"),
+)
+_COMPLETIONS = [f"/{one.name} {choice}" for one in COMMANDS for choice in ("", *one.choices)]
+
+
+class Repl(Asker):
+    conversation: Conversation
+
+    def __init__(self, terminal: Terminal, engine: Engine) -> None:
+        super().__init__(terminal)
+        self.engine = engine
+        self._history = History(engine.config.data / "history.jsonl", mask(engine.config))
+        self._printer = Printer(())
+        self._seen = 0
+        self._leaving = False
+
+    async def converse(self, conversation: Conversation, first: str) -> int:
+        """Returns the exit status."""
+        self.terminal.edit_with(self._history.load(), _completions)
+        endpoint = conversation.endpoint
+        say(f"Bosal, with {endpoint.model} in {conversation.mode.mode} mode. /help lists commands; Ctrl+D leaves.")
+        await self._enter(conversation)
+        self.terminal.ahead += [first] * bool(first)
+        with contextlib.suppress(EOFError):
+            while not self._leaving:
+                try:
+                    await self._settle()
+                    await self.interruptible(self._obey(await self._message()))
+                except Pressed:
+                    say("(Ctrl+D leaves.)")
+                except BosalError as error:
+                    say(str(error))
+        waits = self.conversation.activity == "waiting"
+        if self.conversation.state[Inbox].said:
+            say(f"{'It goes on waiting. ' * waits}To resume: bosal --repl -r {self.conversation.id}")
+        return EXIT_STATUS["waiting" if waits and not self.terminal.live else "done"]
+
+    async def _enter(self, conversation: Conversation) -> None:
+        state = conversation.state
+        self.conversation, self._printer = conversation, Printer(state.standing)
+        self._seen = state.rows[-1].seq if state.rows else 0
+        self._printer.recap()
+        for cut in state[Unknowns].by_call.values():
+            say(f"The outcome of {cut.call.name} {cut.summary} is unknown. Check before you rely on it.")
+        if conversation.activity == "waiting":
+            await conversation.send(Continue())
+
+    async def _message(self) -> str:
+        terminal = self.terminal
+        terminal.set_aside()
+        say("")
+        if terminal.ahead:
+            if (text := terminal.ahead.popleft()) is None:
+                raise EOFError
+            say(f"> {text}")
+        else:
+            draft, terminal.draft = terminal.draft, ""
+            text = await terminal.read("plan> " if self.conversation.mode.plan else "> ", draft)
+            while text.endswith("\\"):
+                text = f"{text[:-1]}\n{await terminal.read('. ')}"
+        if terminal.live and text.strip():
+            terminal.remember(text)
+            try:
+                self._history.add(text)
+            except BosalError as error:
+                say(str(error))
+        return text.strip()
+
+    async def _obey(self, text: str) -> None:
+        if is_command(text):
+            await run_command(self, text)
+        elif text.startswith("!") and text[1:].strip():
+            await self.conversation.send(Run(text[1:].strip()))
+        elif text:
+            await self.conversation.send(Say(text, "append"))
+
+    async def _settle(self) -> None:
+        """Follows the conversation until it is idle."""
+        conversation = self.conversation
+        while True:
+            try:
+                if await self.interruptible(self._follow()):
+                    break
+            except Pressed:
+                pass
+            self.terminal.ahead.clear()
+            await conversation.send(Interrupt())
+        if conversation.halted:
+            say(conversation.halted)
+
+    async def _follow(self) -> bool:
+        while True:
+            await self._watch()
+            if not (pending := self.conversation.state[Approvals].pending) or self.conversation.halted:
+                return True
+            await self._decide(pending[0].asked)
+
+    async def _watch(self) -> None:
+        async with contextlib.aclosing(self.conversation.watch(self._seen, PACE)) as batches:
+            async for events in batches:
+                self._seen = max([self._seen, *(event.seq for event in events if isinstance(event, Row))])
+                self._printer.feed(events)
+                if self.conversation.activity != "working":
+                    return
+
+    async def _decide(self, asked: Asked) -> None:
+        conversation = self.conversation
+
+        async def elsewhere() -> None:
+            async with contextlib.aclosing(conversation.watch(self._seen, None)) as batches:
+                async for _ in batches:
+                    if conversation.state[Approvals].by_id[asked.id].stage != "pending":
+                        return
+
+        here, there = (
+            asyncio.create_task(decision(self.terminal, self.engine.config, asked)),
+            asyncio.create_task(elsewhere()),
+        )
+        try:
+            await asyncio.wait([here, there], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            here.cancel()
+            there.cancel()
+            await asyncio.wait([here, there])
+        if here.cancelled():
+            there.result()
+            say("That was decided elsewhere.")
+            await conversation.send(Continue())
+        else:
+            await conversation.send(here.result())
+
+    async def pick_session(self) -> str | None:
+        query = await self.ask("Words to search for (Enter: all)")
+        if query is None:
+            return None
+        if not (found := await self.engine.sessions.search(query)):
+            raise BosalError("No stored conversation fits.")
+        choices = [Choice(one.id, one_line(one.title, 50), f"{when(one.updated)}  {one.snippet}") for one in found]
+        return await self.choose("Conversations", choices)
+
+    async def switch(self, conversation: Conversation) -> None:
+        await self.conversation.close()
+        say(f"Now in conversation {conversation.id}." if conversation.state[Inbox].said else "A new conversation.")
+        await self._enter(conversation)
+
+    async def show_pane(self, name: Literal["todo", "budget", "workers"], report: Report) -> None:
+        await self.show(report)
+
+    def draft(self, text: str) -> None:
+        self.terminal.draft = text
+
+    def copy(self, text: str) -> None:
+        if not os.isatty(1) or os.environ.get("TERM", "dumb") == "dumb":
+            raise BosalError("This terminal has no clipboard. /export saves the conversation to a file.")
+        sys.stdout.buffer.write(b"\x1b]52;c;%s\a" % base64.b64encode(text.encode()))
+        say("Sent to the terminal's clipboard.")
+
+    def keys(self) -> Sequence[tuple[str, str]]:
+        return _KEYS
+
+    def use_theme(self, name: Literal["dark", "light"]) -> None:
+        say(f"Plain lines have no colours. The full screen will be {name}.")
+
+    def leave(self) -> None:
+        self._leaving = True
+
+
+def _completions(line: str) -> list[str]:
+    fitting = [one for one in _COMPLETIONS if line and one.startswith(line)]
+    return [one for one in fitting if one.endswith(" ") != (" " in line)]
