@@ -1,5 +1,124 @@
 """Slash commands: budget."""
 
-from bosal.app.slash.command import Slash
+from collections.abc import Sequence
 
-COMMANDS: tuple[Slash, ...] = ()
+from bosal.app.console import when
+from bosal.app.money import spent, unsettled
+from bosal.app.slash.command import Slash, Surface
+from bosal.engine.records.base import UsageError
+from bosal.engine.records.commands import SetLimit
+from bosal.engine.records.messages import Usage
+from bosal.engine.records.reports import Bars, Line, Report, Table
+from bosal.engine.records.text import count, dollars
+from bosal.engine.runtime import budget
+from bosal.engine.views.health import Health
+from bosal.engine.views.ledger import Call
+from bosal.engine.views.standing import Standing
+
+RECENT_CALLS = 15
+
+
+async def _budget(surface: Surface, text: str) -> None:
+    conversation = surface.conversation
+    match text.split(maxsplit=3):
+        case []:
+            standing = budget.standing(conversation)
+            waiting = unsettled(budget.calls(conversation.state), "/budget")
+            report = Report("Budget", (*_figures(standing), *waiting))
+            # The pane has no room for the ids of requests.
+            await (surface.show(report) if standing.holds else surface.show_pane("budget", report))
+        case ["reconcile", request, usd, note]:
+            call = await budget.reconcile(surface.engine, request, budget.amount(usd), note)
+            surface.tell(f"{call.id} is settled at {dollars(call.cost_nanousd)}.")
+        case ["reconcile", *_]:
+            raise UsageError("Give the request, its cost and a note: /budget reconcile ID USD NOTE. /budget lists ids.")
+        case _:
+            limit = 0 if text.strip().lower() == "off" else budget.amount(text)
+            await conversation.send(SetLimit(limit))
+            left = budget.standing(conversation).left
+            now = f"The cost limit is {dollars(limit)}." if limit else "This conversation has no cost limit."
+            surface.tell(now if left is None else f"{now} {dollars(left)} is left.")
+
+
+def _figures(standing: Standing) -> list[Line | Table | Bars]:
+    rows = [
+        ("Spent", spent(standing.spent, standing.unknown, standing.estimated)),
+        ("Held", dollars(standing.held)),
+        ("Limit", dollars(standing.limit) if standing.limit else "none; set one with /budget USD"),
+    ]
+    if standing.daily_limit:
+        rows.append(("Today", f"{dollars(standing.today)} of {dollars(standing.daily_limit)}, in this workspace"))
+    if standing.left is not None:
+        rows.append(("Left", dollars(standing.left)))
+    if standing.cache_hit_rate is not None:
+        rows.append(("Cache hits", f"{standing.cache_hit_rate:.0%} of the input"))
+    shares = tuple((one.spender, one.spent, spent(one.spent, one.unknown, False)) for one in standing.spenders)
+    return [Table(tuple(rows)), *([Bars(shares, standing.spent)] if len(shares) > 1 else [])]
+
+
+async def _usage(surface: Surface, text: str) -> None:
+    calls = budget.calls(surface.conversation.state)
+    if not calls:
+        surface.tell("This conversation has made no request yet.")
+        return
+    recent = calls[-RECENT_CALLS:]
+    heading = Line(f"The last {len(recent)} of {count(len(calls), 'request')}; `bosal audit export` has them all.")
+    await surface.show(Report("Usage", (_providers(budget.health(calls)), heading, _calls(recent))))
+
+
+def _providers(providers: Sequence[Health]) -> Table:
+    rows = tuple(
+        (
+            one.provider,
+            f"{one.replies:,} of {one.calls:,}",
+            _seconds(one.median_seconds),
+            *_tokens(one.usage),
+            _cost(one.cost_nanousd, one.estimated),
+            ", ".join(f"{number:,} {fault}" for fault, number in one.faults.items()) or "none",
+        )
+        for one in providers
+    )
+    return Table(rows, ("Provider", "Answered", "Median", "In", "Cached", "Out", "Cost", "Faults"))
+
+
+def _calls(calls: Sequence[Call]) -> Table:
+    rows = tuple(
+        (
+            when(call.at).rpartition(" ")[2],
+            call.spender,
+            call.provider,
+            _seconds(call.latency_seconds),
+            *_tokens(call.usage),
+            _cost(call.cost_nanousd, call.estimated),
+            call.outcome,
+        )
+        for call in calls
+    )
+    return Table(rows, ("At", "For", "Provider", "Took", "In", "Cached", "Out", "Cost", "Outcome"))
+
+
+def _tokens(usage: Usage | None) -> list[str]:
+    if usage is None:
+        return ["-"] * 3
+    return [f"{tokens:,}" for tokens in (usage.whole_input, usage.cache_read_tokens, usage.output_tokens)]
+
+
+def _cost(nanousd: int | None, estimated: bool) -> str:
+    return spent(nanousd or 0, nanousd is None, estimated)
+
+
+def _seconds(seconds: float | None) -> str:
+    return "-" if seconds is None else f"{seconds:.1f}s"
+
+
+COMMANDS: tuple[Slash, ...] = (
+    Slash(
+        "budget",
+        "Show what was spent, or set the cost limit",
+        _budget,
+        "[USD|off|reconcile ID USD NOTE]",
+        ("off", "reconcile"),
+        ("cost",),
+    ),
+    Slash("usage", "Show requests, tokens and faults by provider", _usage),
+)

@@ -124,7 +124,8 @@ class Purse:
                 return grant
             if busy:  # most of a hold comes back
                 await eased.wait()
-            elif not fresh:  # a commit that writes nothing has not seen what other processes released
+            elif not (fresh and self.limited):
+                # A commit that writes nothing has not seen what other processes released.
                 await self.log.journal.catch_up()
             else:
                 most = bid.quote.cost(min(bid.output_tokens, LEAST_OUTPUT)) if bid.quote else None

@@ -52,11 +52,12 @@ async def _read(engine: Engine) -> Accounts:
     return found
 
 
-async def reconcile(engine: Engine, request: str, nanousd: int, note: str) -> None:
+async def reconcile(engine: Engine, request: str, nanousd: int, note: str) -> Call:
     """Settles, once, a request whose cost is unknown or estimated."""
     if not note.strip() or len(note) > MAX_NOTE:
         raise UsageError(f"Give a note of up to {MAX_NOTE:,} characters that says where the amount comes from.")
-    payers = (call.session_id for call in (await accounts(engine)).calls.values() if call.id == request)
+    known = (await accounts(engine)).calls.values()
+    payers = (call.session_id for call in known if call.id == request and call.outcome != "deleted")
     if (payer := next(payers, None)) is None:  # the first, since a fork repeats its ids at no cost
         raise UsageError(f"This workspace has no request {one_line(request)!r}. `bosal budget` lists those to settle.")
     log = await engine.journal.log(payer)
@@ -71,6 +72,7 @@ async def reconcile(engine: Engine, request: str, nanousd: int, note: str) -> No
         return [fact]
 
     await log.commit(decide)
+    return log.state[Spending].calls[payer, request]
 
 
 def amount(text: str) -> int:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.engine.records.budget import ChildRequested, ChildSettled, LimitSet, Reconciled
-from bosal.engine.records.facts import Replied, RequestFailed, RequestStarted, Row, TurnStarted
+from bosal.engine.records.facts import Deleted, Replied, RequestFailed, RequestStarted, Row, TurnStarted
 from bosal.engine.records.messages import Usage
 from bosal.engine.views.fold import Fold, on
 
@@ -158,3 +158,14 @@ class Accounts(Ledger):
     @on(LimitSet)
     def _limit_set(self, fact: LimitSet, row: Row) -> None:
         self.limits[row.conversation] = fact.nanousd
+
+    @on(Deleted)
+    def _deleted(self, fact: Deleted, row: Row) -> None:
+        """Deleting refunds nothing. Its record replaces whatever was seen of the rows before they were erased."""
+        name = row.conversation
+        if self._turns.pop(name, None):
+            for call in [call for call in self.calls.values() if call.session_id == name]:
+                self._put(call, replace(call, outcome="deleted", cost_nanousd=0))
+        for request, at, cost in fact.spent:
+            call = Call(request, name, name, "", MAIN, "", "", "", at, None, "deleted", cost_nanousd=cost)
+            self._put(self.calls.get((name, request)), call)
