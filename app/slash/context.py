@@ -1,5 +1,40 @@
-"""Slash commands: context."""
+"""Slash commands: what fills the window, and trimming it."""
 
-from bosal.app.slash.command import Slash
+from bosal.app.slash.command import Slash, Surface
+from bosal.engine.records.commands import Compact
+from bosal.engine.records.reports import Bars, Line, Report, Table
+from bosal.engine.records.text import count
 
-COMMANDS: tuple[Slash, ...] = ()
+
+async def _context(surface: Surface, argument: str) -> None:
+    from bosal.engine.runtime.context import contents
+
+    found = await contents(surface.conversation)
+    used, window = sum(found.shares.values()), found.window
+    sizes = {**found.shares, "kept for the reply": window - found.room}
+    bars = tuple((kind.capitalize(), size, f"{size:,} ({size / window:.0%})") for kind, size in sizes.items())
+    parts: list[Line | Table | Bars] = [Bars(bars, window), Line(f"{max(found.room - used, 0):,} tokens are free.")]
+    if found.learnt:
+        parts.append(
+            Line("The server refused a larger request. Set --context-window-tokens to its real window.", "warning")
+        )
+    if found.archived or found.shortened:
+        trimmed = f"{count(found.archived, 'message')} archived, {found.shortened:,} masked or shortened."
+        parts.append(Line(f"{trimmed} The model can read them back.", "quiet"))
+    lists = {"Goal": found.state.goals, "Open": found.state.open_items, "Decided": found.state.decisions}
+    if rows := tuple((kind, item) for kind, items in lists.items() for item in items):
+        parts.append(Table(rows))
+    await surface.show(Report(f"Context: {used:,} of {window:,} tokens", tuple(parts)))
+
+
+async def _compact(surface: Surface, argument: str) -> None:
+    busy = surface.conversation.activity != "idle"
+    await surface.conversation.send(Compact())
+    if busy:
+        surface.tell("The history will be trimmed before the next step.")
+
+
+COMMANDS = (
+    Slash("context", "Show what fills the model's window", _context),
+    Slash("compact", "Trim the history now", _compact),
+)

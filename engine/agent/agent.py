@@ -1,10 +1,11 @@
 """All that one conversation's turns work with."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from bosal.engine.config import Config
+from bosal.engine.context.budget import Meter
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.secrets import Secrets
 from bosal.engine.host.shell import Shell
@@ -13,6 +14,7 @@ from bosal.engine.models.model import Model
 from bosal.engine.records.base import encodable, map_text
 from bosal.engine.records.facts import ModeChosen
 from bosal.engine.records.live import Delta, Tail
+from bosal.engine.tools.recall import Recall
 from bosal.engine.tools.tool import Context, Tool
 from bosal.engine.views.choices import Choices
 from bosal.engine.views.fold import State
@@ -32,6 +34,9 @@ class Agent:
     show: Callable[[Delta | Tail], None]
     max_steps: int | None
     first_mode: ModeChosen  # holds until the conversation has a mode on record
+    parent: str = ""  # the conversation that started this one
+    system: str = ""  # takes the place of Bosal's system prompt and the project's rules
+    meter: Meter = field(default_factory=Meter, init=False)
 
     @property
     def state(self) -> State:
@@ -45,7 +50,9 @@ class Agent:
         def show(text: str) -> None:
             self.show(Tail(call, self.storable(text)))
 
-        return Context(call, self.policy, self.state, self.shell, self.log.blobs, self.secrets, show)
+        return Context(
+            call, self.policy, self.state, self.shell, Recall(self.log.blobs, self.state), self.secrets, show
+        )
 
     def storable(self, value: T) -> T:
         """A text or a record with no known secret, and nothing unencodable, anywhere in it."""

@@ -2,17 +2,19 @@
 
 from typing import assert_never
 
+from bosal.engine.agent.admission import allow_recall
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.calls import run_calls
 from bosal.engine.agent.delivery import deliver
 from bosal.engine.agent.ending import end_turn
 from bosal.engine.agent.request import call_model
 from bosal.engine.agent.review import review
-from bosal.engine.agent.steps import Append, CallModel, Deliver, End, Rest, Review, Rules, RunCalls, next_step
+from bosal.engine.agent.steps import Append, CallModel, Deliver, End, Rest, Review, Rules, RunCalls, Trim, next_step
 
 
 async def drive(agent: Agent) -> None:
     """Returns when the conversation is idle or waits for the user."""
+    allow_recall(agent)
     rules = Rules(
         agent.max_steps,
         concurrent=frozenset(name for name, tool in agent.tools.items() if tool.effect == "read"),
@@ -26,6 +28,10 @@ async def drive(agent: Agent) -> None:
                 await run_calls(agent, calls)
             case Deliver(message):
                 await deliver(agent, message)
+            case Trim():
+                from bosal.engine.agent.trim import compact
+
+                await compact(agent)
             case Append(facts):
                 await agent.log.append(*facts)
             case Review(answer):

@@ -1,27 +1,31 @@
 """One step's request to the model."""
 
+from bosal.engine.agent.admission import admit
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.ending import end_turn
-from bosal.engine.context.briefing import news_of_mode, system_prompt
-from bosal.engine.records.messages import ProviderError, Request
+from bosal.engine.context.briefing import news_of_mode
+from bosal.engine.records.budget import LimitReached
+from bosal.engine.records.messages import ProviderError
 from bosal.engine.views.choices import Told
-from bosal.engine.views.history import History
+
+OVERFLOW_RETRIES = 2
 
 
 async def call_model(agent: Agent, text_only: bool) -> None:
     await agent.log.append(*news_of_mode(agent.state[Told], agent.mode))
-    history, endpoint = agent.state[History], agent.model.endpoint
-    assert history.opened
-    request = Request(
-        system_prompt(history.opened),
-        history.opened.tools,
-        history.messages,
-        endpoint.max_output_tokens,
-        endpoint.effort,
-        text_only,
-        cache_key=agent.log.id,
-    )
-    try:
-        await agent.model.ask(request, agent.show)
-    except ProviderError as error:
-        await end_turn(agent, "failed", agent.storable(str(error)))
+    for retries in range(OVERFLOW_RETRIES + 1):
+        last = retries == OVERFLOW_RETRIES
+        try:
+            await agent.model.ask(await admit(agent, text_only, deep=last), agent.show)
+            return None
+        except LimitReached as limit:
+            return await end_turn(agent, "cost_limit", str(limit))
+        except ProviderError as error:
+            if error.fault != "overflow":
+                return await end_turn(agent, "failed", agent.storable(str(error)))
+            from bosal.engine.agent.overflow import explained, learn
+
+            if last:
+                return await end_turn(agent, "failed", agent.storable(await explained(agent, error)))
+            await learn(agent, error)
+    return None

@@ -8,6 +8,7 @@ from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.fold import State
 from bosal.engine.views.progress import Progress
 from bosal.engine.views.turn import Inbox, Turn
+from bosal.engine.views.window import Window
 
 MALFORMED_IN_A_ROW = 4  # the first, and three retries
 ACCOUNT_REQUESTS = 2
@@ -39,6 +40,10 @@ class CallModel(Record, frozen=True):
     text_only: bool = False
 
 
+class Trim(Record, frozen=True):
+    """The user asked for it."""
+
+
 class Append(Record, frozen=True):
     facts: tuple[Fact, ...]
 
@@ -55,13 +60,15 @@ class End(Record, frozen=True):
     answer: str = ""
 
 
-Step = Rest | Deliver | RunCalls | CallModel | Append | Review | End
+Step = Rest | Deliver | RunCalls | CallModel | Trim | Append | Review | End
 
 
 def next_step(state: State, rules: Rules) -> Step:
     turn = state[Turn]
     if turn.calls:
         return _open_calls(state, turn, rules)
+    if state[Window].compact_asked:
+        return Trim()
     for said in state[Inbox].waiting.values():
         if said.call:
             return RunCalls((said.call,))

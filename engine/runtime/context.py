@@ -1,9 +1,49 @@
 """What fills a conversation's window."""
 
+import asyncio
+
+from bosal.engine.agent.admission import budget_for
+from bosal.engine.agent.delivery import head_of
+from bosal.engine.records.base import Record
+from bosal.engine.records.trimming import WorkingState
 from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.views.history import History
 from bosal.engine.views.window import Fill
+
+
+class Contents(Record, frozen=True):
+    """In tokens."""
+
+    shares: dict[str, int]  # by kind
+    window: int
+    room: int  # for the input: the window without the reply's reserve
+    learnt: bool  # the window is smaller than configured, as an overflow has shown
+    archived: int  # groups
+    shortened: int  # groups
+    state: WorkingState
 
 
 def used(conversation: Conversation) -> tuple[int, int]:
     """The tokens in use, and the window. It counts nothing, so it can be asked after every fact."""
-    return conversation.state[Fill].tokens, conversation.endpoint.context_window_tokens
+    return conversation.state[Fill].tokens, budget_for(conversation.agent).window
+
+
+async def contents(conversation: Conversation) -> Contents:
+    """Counts the next request, with the tokenizer."""
+    from bosal.engine.context.shares import shares
+
+    agent = conversation.agent
+    ruler = await asyncio.to_thread(agent.meter.ruler, agent.model.endpoints)
+    history, budget = agent.state[History], budget_for(agent)
+    trim, scale = history.trimmed, 1.0
+    if history.opened:
+        scale = agent.meter.count(history, agent.model.endpoints).tokens / ruler.request(history)
+    return Contents(
+        shares(history, history.opened or head_of(agent), trim, ruler, scale),
+        budget.window,
+        budget.room,
+        budget.room < budget.configured_room,
+        trim.groups - len(trim.kept),
+        sum(map(bool, trim.kept.values())),
+        trim.state,
+    )

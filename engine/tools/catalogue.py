@@ -14,6 +14,7 @@ from bosal.engine.tools.tool import A, Arguments, Tool, ToolError
 TOOLS: dict[str, Tool[Any]] = {
     tool.name: tool for module in (read, write, search, shell, jobs, artifacts, todo, asking) for tool in module.TOOLS
 }
+RECALL = TOOLS["artifact"]  # it also reads what was trimmed from the history
 
 
 def offered(allowed: Iterable[str] | None) -> dict[str, Tool[Any]]:

@@ -1,46 +1,120 @@
 """The one function from stored facts to what a model is sent."""
 
-from msgspec.structs import replace
+from collections.abc import Iterator, Sequence
 
-from bosal.engine.records.facts import CallFinished, Delivered, Noted, Opened, Replied, RequestStarted, Row, Said
-from bosal.engine.records.messages import (
-    AssistantMessage,
-    Message,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolResult,
-    ToolResults,
-    UserMessage,
+from bosal.engine.records.base import Record
+from bosal.engine.records.facts import (
+    CallFinished,
+    Delivered,
+    Noted,
+    Opened,
+    Replied,
+    RequestStarted,
+    Row,
+    Said,
+    TurnEnded,
+    TurnStarted,
 )
+from bosal.engine.records.messages import AssistantMessage, Message, Text, ToolCall, UserMessage
+from bosal.engine.records.trimming import Caps, Trimmed
 from bosal.engine.views.fold import Fold, on
+from bosal.engine.views.groups import Exchange, Group, Note, Words, from_bosal
+
+UNTRIMMED = Trimmed(0, {}, 0)
+
+_GAP = UserMessage(from_bosal("Messages are archived here."))
 
 
-def from_bosal(text: str) -> str:
-    """Marks words that travel in the user's role but are not the user's."""
-    return f"<bosal>\n{text}\n</bosal>"
+class Answered(Record, frozen=True):
+    """A request that got a reply, and that the next one only extends."""
+
+    groups: int  # how many there were
+    origin: str
+    tokens: int  # as the provider reported them, or 0
 
 
 class History(Fold):
-    """Messages are only ever added. Results follow their calls directly, in call order, whatever came between."""
+    """Groups are only ever added, and their numbers stay. The newest `Trimmed` says what is sent of the older ones.
+
+    Results follow their calls directly, in call order, whatever came between.
+    """
 
     def __init__(self) -> None:
         self.opened: Opened | None = None
-        self.messages: list[Message] = []
+        self.groups: list[Group] = []
+        self.trimmed = UNTRIMMED
+        self.lasting: dict[str, int] = {}  # by topic, the group of its newest lasting note
+        self.turn_start = 0  # the first group of the current turn
+        self.seen = 0  # the model has replied to the groups below this number
+        self.answered: Answered | None = None
         self._said: dict[str, Said] = {}
         self._asides: set[str] = set()  # requests that are no part of the conversation
-        self._calls: list[ToolCall] = []
-        self._results: dict[str, CallFinished] = {}
-        self._held: list[Message] = []
+        self._exchange: Exchange | None = None
+        self._opened_at = 0
+        self._messages: list[Message] | None = None
+        self._made = 0  # groups that `_messages` covers
+
+    @property
+    def messages(self) -> list[Message]:
+        """The same list, only longer, for as long as requests extend each other."""
+        if self._messages is None:
+            self._messages, self._made = list(self.under(self.trimmed)), self.trimmed.groups
+        for group in self.groups[self._made :]:
+            if isinstance(group, Exchange) and not group.complete:
+                break
+            self._messages += group.messages(signed=self.is_signed(group.number, self.trimmed))
+            self._made += 1
+        return self._messages
+
+    @property
+    def starts_a_turn(self) -> bool:
+        """Whether the next request is the first of a turn that has others before it."""
+        return self.turn_start > 0 and self.seen <= self.turn_start
+
+    def kept_under(self, trim: Trimmed) -> dict[int, Caps]:
+        """The groups that are sent, in order."""
+        return trim.kept | dict.fromkeys(range(trim.groups, len(self.groups)), ())
+
+    def is_signed(self, number: int, trim: Trimmed) -> bool:
+        """Whether all that comes before a group is still what its reasoning was made after."""
+        return number >= self._opened_at and not trim.signed <= number < trim.groups
+
+    def since(self, number: int) -> Sequence[Message]:
+        """The messages of the groups from this number on, which no trim has touched."""
+        return [message for group in self.groups[number : self._made] for message in group.messages()]
+
+    def under(self, trim: Trimmed) -> Iterator[Message]:
+        """What this trim leaves of the groups that it covers."""
+        last: Message | None = None
+        for number, caps in trim.kept.items():
+            messages = self.groups[number].messages(caps, self.is_signed(number, trim))
+            if trim.memo and number == trim.groups - 1:
+                yield UserMessage(from_bosal(trim.memo))
+            elif isinstance(last, AssistantMessage) and isinstance(messages[0], AssistantMessage):
+                yield from () if number - 1 in trim.kept else (_GAP,)  # chat templates want the roles to alternate
+            yield from messages
+            last = messages[-1]
 
     @on(Opened)
     def _opened(self, fact: Opened, row: Row) -> None:
         # Signed reasoning is bound to the head of the request that it was made under.
-        self.opened = fact
-        self.messages = [
-            replace(message, origin="") if isinstance(message, AssistantMessage) else message
-            for message in self.messages
-        ]
+        self.opened, self._opened_at = fact, len(self.groups)
+        self._messages = self.answered = None
+
+    @on(Trimmed)
+    def _trimmed(self, fact: Trimmed, row: Row) -> None:
+        self.trimmed = fact
+        self._messages = self.answered = None
+
+    @on(TurnStarted)
+    def _turn_started(self, fact: TurnStarted, row: Row) -> None:
+        self.turn_start = len(self.groups)
+
+    @on(TurnEnded)
+    def _turn_ended(self, fact: TurnEnded, row: Row) -> None:
+        for group in self.groups[max(self.seen, self.turn_start) :]:
+            if isinstance(group, Words):
+                group.unanswered = True
 
     @on(Said)
     def _heard(self, fact: Said, row: Row) -> None:
@@ -48,14 +122,13 @@ class History(Fold):
 
     @on(Delivered)
     def _delivered(self, fact: Delivered, row: Row) -> None:
-        said = self._said.pop(fact.message)
-        context = fact.context and from_bosal(fact.context)
-        data = said.data and f"<stdin>\n{said.data}\n</stdin>"
-        self._add(UserMessage("\n\n".join(filter(None, (context, fact.attached, data, said.text)))))
+        self.groups.append(Words(len(self.groups), self._said.pop(fact.message), fact))
 
     @on(Noted)
     def _noted(self, fact: Noted, row: Row) -> None:
-        self._add(UserMessage(from_bosal(fact.text)))
+        if fact.lasting:
+            self.lasting[fact.topic] = len(self.groups)
+        self.groups.append(Note(len(self.groups), fact.text))
 
     @on(RequestStarted)
     def _sent(self, fact: RequestStarted, row: Row) -> None:
@@ -64,22 +137,19 @@ class History(Fold):
 
     @on(Replied)
     def _replied(self, fact: Replied, row: Row) -> None:
-        parts = tuple(part for part in fact.reply.parts if not isinstance(part, Text) or part.text.strip())
-        if fact.request not in self._asides and not all(isinstance(part, Reasoning) for part in parts):
-            self._add(AssistantMessage(parts, fact.reply.origin))
-            self._calls = fact.reply.calls
+        if fact.request in self._asides:
+            return
+        reply, self.seen = fact.reply, len(self.groups)
+        self.answered = Answered(self.seen, reply.origin, reply.usage.whole_input if reply.usage else 0)
+        for part in reply.parts:
+            if isinstance(part, ToolCall) or (isinstance(part, Text) and part.text.strip()):
+                self._exchange = Exchange(self.seen, reply)
+                self.groups.append(self._exchange)
+                break
 
     @on(CallFinished)
     def _finished(self, fact: CallFinished, row: Row) -> None:
         if said := self._said.pop(fact.call, None):
-            self._add(UserMessage(from_bosal(f"The user ran this themselves: {said.text}\n\n{fact.text}")))
-            return
-        self._results[fact.call] = fact
-        if len(self._results) == len(self._calls):
-            results = ((call, self._results.pop(call.id)) for call in self._calls)
-            batch = tuple(ToolResult(call.id, call.name, done.text, done.outcome != "ok") for call, done in results)
-            self.messages += [ToolResults(batch), *self._held]
-            self._calls, self._held = [], []
-
-    def _add(self, message: Message) -> None:
-        (self._held if self._calls else self.messages).append(message)
+            self.groups.append(Note(len(self.groups), f"The user ran this themselves: {said.text}\n\n{fact.text}"))
+        elif self._exchange:
+            self._exchange.finished[fact.call] = fact

@@ -4,6 +4,7 @@ from collections import Counter
 
 from bosal.engine.records.facts import CallFinished, CallStarted, Decided, Delivered, Replied, Row
 from bosal.engine.records.messages import ToolCall
+from bosal.engine.records.trimming import Trimmed
 from bosal.engine.views.fold import Fold, on
 
 SAME_FAILURES = 2
@@ -21,14 +22,19 @@ class Progress(Fold):
         self._restart()
 
     def _restart(self) -> None:
-        self._uncounted: list[_Attempt] = []
+        self._uncounted: list[_Attempt | None] = []  # None stands for a trim
         self._counts: Counter[object] = Counter()
         self._tried: set[object] = set()
+        self._tried_at_trim = 0
         self._stuck = ""
 
     def stuck(self, exempt: frozenset[str]) -> str:
         """What keeps repeating, or nothing. Calls of the `exempt` tools are not counted."""
-        for call, result, could_change in self._uncounted:
+        for made in self._uncounted:
+            if made is None:
+                self._forgive()
+                continue
+            call, result, could_change = made
             attempt = (call.key, result.outcome, result.text)
             # A new command that succeeds may have changed what no snapshot sees: a package, a service.
             if result.changed or (could_change and result.outcome == "ok" and attempt not in self._tried):
@@ -44,6 +50,16 @@ class Progress(Fold):
                 self._stuck = f"the same {call.name} call gave the same result three times"
         self._uncounted.clear()
         return self._stuck
+
+    def _forgive(self) -> None:
+        """After a trim, the model may need a result again. But going round one circle from trim to trim is stuck."""
+        if len(self._tried) > self._tried_at_trim:
+            self._tried_at_trim = len(self._tried)
+            self._counts.clear()
+
+    @on(Trimmed)
+    def _trimmed(self, fact: Trimmed, row: Row) -> None:
+        self._uncounted.append(None)
 
     @on(Delivered, Decided)
     def _heard_from_user(self, fact: Delivered | Decided, row: Row) -> None:

@@ -1,0 +1,69 @@
+"""A conversation that another one starts. It runs on the same loop, and spends from the same limit."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.delivery import head_of
+from bosal.engine.agent.ending import interrupt
+from bosal.engine.agent.loop import drive
+from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.records.base import new_id
+from bosal.engine.records.facts import ModeChosen, Said, TurnEnded
+from bosal.engine.tools.tool import Tool
+from bosal.engine.views.turn import Turn
+from bosal.engine.waiting import uninterrupted
+
+
+@contextlib.asynccontextmanager
+async def child_of(
+    parent: Agent,
+    *,
+    spender: str,
+    endpoint: Endpoint,
+    tools: Mapping[str, Tool[Any]],
+    mode: ModeChosen,
+    max_steps: int,
+    system: str = "",
+    **others: Any,
+) -> AsyncIterator[Agent]:
+    """However the block is left, the child's turn is ended and its log is freed.
+
+    With no `system` prompt of its own, it gets Bosal's and the project's rules. It has the parent's policy and shell
+    and shows nothing, unless `others` names those fields of `Agent`.
+    """
+    journal = parent.log.journal
+    log = journal.new_log(new_id())
+    try:
+        child = dataclasses.replace(
+            parent,
+            log=log,
+            model=parent.model.child(log, endpoint, spender),
+            tools=tools,
+            first_mode=mode,
+            max_steps=max_steps,
+            parent=parent.log.id,
+            system=system,
+            **{"show": lambda live: None, **others},
+        )
+        await child.model.open()
+        await log.append(head_of(child))  # before any message, or it would be listed as a conversation of the user's
+        try:
+            yield child
+        finally:
+            if child.state[Turn].active:
+                await uninterrupted(interrupt(child))
+    finally:
+        journal.release(log)
+
+
+async def carry_out(child: Agent, task: str, data: str = "", seconds: float | None = None) -> TurnEnded | None:
+    """Drives one turn. None if it has not ended: the time ran out, or it waits for the user."""
+    await child.log.append(Said(new_id("m_"), task, data=data))
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await drive(child)
+    return child.state[Turn].ended

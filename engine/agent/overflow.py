@@ -1,0 +1,44 @@
+"""Learns the real window from a server that refused a request as too large."""
+
+import re
+
+from bosal.engine.agent.admission import budget_for
+from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.trim import counted
+from bosal.engine.context.budget import MARGIN, fixed_part, within
+from bosal.engine.context.shares import in_words, shares
+from bosal.engine.records.facts import Noticed
+from bosal.engine.records.messages import ProviderError
+from bosal.engine.records.trimming import Overflowed
+from bosal.engine.views.history import History
+
+_STATED = re.compile(
+    r"(?:context (?:length|size|window)|prompt length|token limit|tokens allowed)(?: is| of| only|[ :(])+(\d{3,9})\b"
+    r"|\b(\d{3,9}) maximum"
+)
+
+
+async def learn(agent: Agent, error: ProviderError) -> None:
+    """Takes the window that the server names. Failing that, it is the largest request known to pass, or a guess."""
+    history, budget, now = agent.state[History], budget_for(agent), await counted(agent)
+    stated = _STATED.search(re.sub(r"(?<=\d),(?=\d{3})", "", str(error).lower()))
+    window = int(stated[1] or stated[2]) if stated else budget.window
+    smaller = within(budget, window)
+    if window >= budget.window or (now.tokens <= smaller.room and smaller.output == budget.output):
+        passed = 0
+        if history.answered:
+            passed = now.tokens - round(now.ruler.messages(history.since(history.answered.groups)) * now.scale)
+        room = max(passed, (fixed_part(history, now) + now.tokens) // 2) + MARGIN
+        window = min(window, budget.window, room + min(budget.output, room // 3))
+    endpoint = agent.model.endpoint
+    await agent.log.append(
+        Overflowed(endpoint.origin, endpoint.context_window_tokens, window),
+        Noticed(f"Taking the window to be {window:,} tokens, and trying again.", "warning"),
+    )
+
+
+async def explained(agent: Agent, error: ProviderError) -> str:
+    history, now = agent.state[History], await counted(agent)
+    assert history.opened
+    found = shares(history, history.opened, history.trimmed, now.ruler, now.scale)
+    return f"{error} What fills it even when trimmed, in tokens: {in_words(found)}."

@@ -1,0 +1,38 @@
+"""What fills the window, by kind."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from bosal.engine.context.budget import Ruler
+from bosal.engine.records.facts import Opened
+from bosal.engine.records.trimming import Trimmed
+from bosal.engine.views.groups import Exchange, Words
+from bosal.engine.views.history import History
+
+
+def shares(history: History, opened: Opened, trim: Trimmed, ruler: Ruler, scale: float) -> dict[str, int]:
+    """Tokens by kind, under this trim. Kinds that take nothing are left out."""
+    rules, tools = ruler.text(opened.rules), ruler.tools(opened.tools)
+    found = Counter({"system prompt": ruler.head(opened) - rules - tools, "tools": tools, "project rules": rules})
+    found["working state"] = ruler.text(trim.memo)
+    lasting = set(history.lasting.values())
+    for number, caps in history.kept_under(trim).items():
+        group = history.groups[number]
+        if isinstance(group, Exchange):
+            if group.complete:
+                said, *results = group.messages(caps, history.is_signed(number, trim))
+                found["replies"] += ruler.messages([said])
+                found["tool output"] += ruler.messages(results)
+            continue
+        size = ruler.messages(group.messages(caps))
+        if isinstance(group, Words):
+            own = min(ruler.text(group.words), size) if group.pieces[0] else size
+            found["your messages"] += own
+            found["attached and piped text"] += size - own
+        else:
+            found["project rules" if number in lasting else "notes"] += size
+    return {kind: round(size * scale) for kind, size in found.items() if size}
+
+
+def in_words(found: Mapping[str, int]) -> str:
+    return ", ".join(f"{kind} {size:,}" for kind, size in Counter(found).most_common())
