@@ -13,7 +13,6 @@ from bosal.engine.records.base import UsageError
 from bosal.engine.runtime import exports
 from bosal.engine.runtime.engine import Engine, open_engine
 from bosal.engine.runtime.sessions import Summary
-from bosal.engine.runtime.workspace import mask
 from bosal.engine.views.transcript import Chat
 
 
@@ -57,7 +56,7 @@ async def run(arguments: Namespace, config: Config) -> int:
                     say(fork)
                     warn(f"To go on in it: bosal -r {fork}")
             case "rename":
-                await sessions.rename(arguments.id, mask(config)(words))
+                await sessions.rename(arguments.id, words)
             case "delete":
                 return await _delete(engine, await sessions.summary(arguments.id), arguments.yes)
             case _:

@@ -22,6 +22,7 @@ from bosal.engine.records.facts import (
     TurnEnded,
     Withdrawn,
 )
+from bosal.engine.records.undo import EffectBegan, EffectEnded
 from bosal.engine.views.fold import State
 from bosal.engine.views.turn import Inbox, Turn
 
@@ -36,7 +37,7 @@ _UNKNOWN = "outcome unknown"
 class Fork:
     def __init__(self, state: State, title: str) -> None:
         self.id = new_id()
-        kept = [row for row in state.rows if type(row.fact).__module__ != budget.__name__]
+        kept = list(_kept(state))
         self._old = [row.seq for row in kept]
         now = time.time()
         timed = [(now, Renamed(title)), *((row.at, row.fact) for row in kept), *((now, one) for one in _closing(state))]
@@ -48,14 +49,17 @@ class Fork:
         return [Row(seq, self.id, at, self._moved(fact, first)) for seq, (at, fact) in enumerate(self._timed, first)]
 
     def _moved(self, fact: Fact, first: int) -> Fact:
-        def moved(seq: int) -> int:
-            """The copy of that row, or of the nearest one before it. The title takes `first`."""
-            return first + bisect_right(self._old, seq)
+        """`Rewound` is the one fact that holds a `seq`. It gets that row's copy, or the nearest one before it."""
+        return Rewound(first + bisect_right(self._old, fact.to)) if isinstance(fact, Rewound) else fact
 
-        match fact:
-            case Rewound(to):
-                return Rewound(moved(to))
-        return fact
+
+def _kept(state: State) -> Iterator[Row]:
+    """The title and the money are the original's, and so is an effect that it has yet to close."""
+    closed = {row.fact.id for row in state.rows if isinstance(row.fact, EffectEnded)}
+    for row in state.rows:
+        unclosed = isinstance(row.fact, EffectBegan) and row.fact.id not in closed
+        if not (unclosed or isinstance(row.fact, Renamed) or type(row.fact).__module__ == budget.__name__):
+            yield row
 
 
 def _settled(fact: Fact) -> Fact:

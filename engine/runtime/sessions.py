@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from bosal.engine.config import Config
 from bosal.engine.config.endpoint import DAY
+from bosal.engine.host.secrets import Secrets
 from bosal.engine.journal.journal import Journal
 from bosal.engine.records.base import Record, UsageError, encodable
 from bosal.engine.records.facts import Deleted, Opened, Renamed, Said, TurnEnded, TurnStarted
@@ -38,8 +40,9 @@ Summaries = list[Summary]
 class Sessions:
     """A `name` is `latest`, an id, or the start of one."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, config: Config | None = None) -> None:
         self._journal = journal
+        self._config = config
         self._index: Index | None = None
 
     async def list(self) -> Summaries:
@@ -107,6 +110,7 @@ class Sessions:
         title = " ".join(encodable(title).split())
         if not 0 < len(title) <= LONGEST_TITLE:
             raise UsageError(f"Give a title of 1 to {LONGEST_TITLE} characters.")
+        title = Secrets(self._config.secrets()).mask(title) if self._config else title
         await (await self._journal.log(await self.find(name))).append(Renamed(title))
 
     async def fork(self, name: str) -> str:
@@ -123,6 +127,7 @@ class Sessions:
     async def delete(self, name: str) -> None:
         """Erases a conversation for good, with those that it started."""
         from bosal.engine.journal.erasing import erase, scrub
+        from bosal.engine.runtime.undo import forget
 
         journal = self._journal
         family = await self.family(await self.find(name))
@@ -136,7 +141,11 @@ class Sessions:
             await erase(journal, {log.id: Deleted(spent=_recent_costs(log.state)) for log in logs})
             for log in logs:
                 journal.release(log)
-        await scrub(journal)
+        try:
+            await scrub(journal)
+        finally:
+            if self._config:
+                await forget(self._config, journal)
 
 
 def _recent_costs(state: State) -> tuple[tuple[str, float, int], ...]:

@@ -1,0 +1,123 @@
+"""`bosal --repl` on a real terminal, and on a pipe."""
+
+import json
+import re
+
+import pytest
+
+from support.harness import BOSAL, KEY, scratch_environment
+from support.model_server import call, held, say
+from support.terminal import Terminal
+
+WRITE = call("write_file", path="new.txt", content="hello\n")
+QUIET = ("--final-readiness", "off")
+
+
+@pytest.fixture
+def repl(home, workspace, environ):
+    def start(*words, env=environ):
+        return Terminal([BOSAL, "--repl", *QUIET, *words], home=home, cwd=workspace, env=env, size=(160, 80))
+
+    return start
+
+
+def at(terminal, prompt):
+    """Waits until readline reads at this prompt."""
+    terminal.wait_for(lambda: terminal.screen.rstrip().endswith(prompt) and not terminal.echoes)
+
+
+def answer(terminal, prompt, keys, then):
+    at(terminal, prompt)
+    terminal.send(keys)
+    terminal.wait_for(then)
+
+
+def test_streams_interrupts_edits_and_resumes(repl, model):
+    model.script(held(say("Half an \x1b[2Janswer"), after_text=True), say("Second."), say("Third."), say("Fourth."))
+    with repl() as terminal:
+        answer(terminal, ">", "dropped\x03", "Ctrl+D leaves.)")
+        answer(terminal, ">", "你好 wrld\x02\x02\x02o\r", "Half an ␛[2Janswer")
+        terminal.send("\x03")
+        terminal.wait_for("Interrupted")
+        at(terminal, ">")
+        terminal.paste("one\n!two")
+        terminal.send("\r")
+        terminal.wait_for("Second.")
+        answer(terminal, ">", "/sess\t\r", "Workspace")
+        answer(terminal, ">", "\x04", "To resume")
+        assert terminal.wait_for_exit() == 0 and terminal.restored
+        assert terminal.screen.count("Half an") == 1
+        name = re.search(r"bosal --repl -r (\w+)", terminal.screen)[1]
+    sent = json.dumps(model.requests[-1], ensure_ascii=False)
+    assert "你好 world" in sent and "one\\n!two" in sent
+
+    with repl("-r", name) as terminal:
+        terminal.wait_for("Second.")
+        answer(terminal, ">", "\x10\x10\x10\r", "Third.")
+        at(terminal, ">")
+        terminal.signal()
+        assert terminal.wait_for_exit() == 143 and terminal.restored
+    assert json.dumps(model.requests[-1]["messages"][-1], ensure_ascii=False).count("你好 world") == 1
+
+
+def test_what_is_typed_ahead_never_answers_an_approval(repl, model, workspace):
+    model.script(slow := held(WRITE), say("Understood."), say("Got y."), say("Got yes."))
+    with repl("Write it") as terminal:
+        terminal.wait_for(slow.reached.is_set)
+        terminal.send("y\rye")
+        terminal.wait_for("y\nye")
+        slow.release.set()
+        answer(terminal, "> ye", "s\r", "+hello")
+        answer(terminal, "Allow?", "n use another name\r", "Got yes.")
+    assert not (workspace / "new.txt").exists() and "use another name" in model.results()[0]
+
+
+def test_sees_a_decision_from_another_terminal_and_ctrl_c_at_an_approval(repl, bosal, model, workspace):
+    model.script(WRITE, call("shell", command="touch other"))
+    with repl("Write it") as terminal:
+        at(terminal, "Allow?")
+        assert bosal("approvals", "approve", bosal("approvals", "list", "--json").json[0]["id"]).returncode == 0
+        terminal.wait_for("$ touch other")
+        answer(terminal, "Allow?", "\x03", "Interrupted")
+        answer(terminal, ">", "/exit\r", "To resume")
+        assert terminal.wait_for_exit() == 0 and "decided elsewhere" in terminal.screen
+    assert [path.name for path in workspace.iterdir()] == ["new.txt"]
+
+
+def test_trust_and_first_run_on_a_dumb_terminal(repl, model, home, workspace):
+    (workspace / ".bosal.toml").write_text('[permissions]\nallow = ["shell(make test)"]\n')
+    model.script(say("OK"), say("Hello there."))
+    with repl(env=scratch_environment(home) | {"TERM": "dumb", "ANTHROPIC_BASE_URL": model.url}) as terminal:
+        answer(terminal, "Trust it? [y/N]", "y\r", "Choose a provider")
+        answer(terminal, "go back):", "anthropic\r", "Paste your")
+        answer(terminal, "hidden):", f"{KEY}\r", "1.  scripted")
+        answer(terminal, "go back):", "1\r", "scripted works")
+        answer(terminal, ">", "Hi\r", "Hello there.")
+        assert "Ignoring" not in terminal.screen
+        assert KEY.encode() not in terminal.output and b"\x1b" not in terminal.output
+    assert [path.name for path in home.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()] == [
+        "config.toml"
+    ]
+
+
+def test_a_pipe_answers_in_order(bosal, model, workspace):
+    model.script(
+        call("ask_user", question="Which?", choices=["Red", "Blue"]),
+        call("present_plan", plan="# Paint it"),
+        call("shell", command="touch made"),
+        call("shell", command="touch made"),
+        say("Painted."),
+        WRITE,
+    )
+    lines = ["\ufeff!echo $((6*7))", "/nope", "/plan Paint", "2", "e", "yes but no", "a", "Two\\", "lines"]
+
+    run = bosal("--repl", *QUIET, input="\r\n".join(lines), env={"EDITOR": "echo Slowly >>"})
+
+    assert run.returncode == 4 and "It goes on waiting." in run.stdout, run.stdout
+    assert all(part in run.stdout for part in ("    42", "no command /nope", "2. Blue", "Painted."))
+    assert "Blue" in model.results()[0] and "Slowly" in model.results()[1]
+    assert "Two\\nlines" in json.dumps(model.requests[-1])
+    assert [path.name for path in workspace.iterdir()] == ["made"]
+
+    model.script(say("Written."))
+    assert "Written." in bosal("--repl", "-c", input="y\n").stdout
