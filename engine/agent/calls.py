@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from bosal.engine.agent import effects
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.gate import Judgement, judge
+from bosal.engine.agent.modes import warn_if_unconfined
+from bosal.engine.agent.proof import ended_jobs
 from bosal.engine.context.briefing import news_of_folders
 from bosal.engine.journal.database import JournalError
 from bosal.engine.records.base import BosalError, new_id
+from bosal.engine.records.details import Execution
 from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Fact, Outcome
 from bosal.engine.records.messages import ToolCall
 from bosal.engine.records.text import one_line
@@ -54,14 +57,20 @@ async def _attempt(agent: Agent, call: ToolCall) -> None:
     by_user = call.id in agent.state[Inbox].waiting
     try:
         tool = tool_named(call.name, agent.tools)
-        prepared = await tool.prepare(arguments_of(tool, call), agent.context(call.id))
+        arguments, context = arguments_of(tool, call), agent.context(call.id)
+        prepared = await tool.prepare(arguments, context)
         judgement = await judge(agent, tool, prepared, by_user)
+        if judgement.withheld:
+            narrower = replace(context.policy, hidden=context.policy.hidden + judgement.withheld)
+            prepared = await tool.prepare(arguments, replace(context, policy=narrower))
     except JournalError:
         raise
     except Exception as error:
         return await _record(agent, call, "failed", _failure(error))
     if judgement.refusal:
         return await _record(agent, call, "denied", Result(f"Error: refused. {judgement.refusal}", brief="refused"))
+    if tool.name == "shell" and not by_user:
+        await warn_if_unconfined(agent)
     if judgement.changes and not by_user and agent.state[Unknowns].like(call):
         if agent.mode.mode == "never":
             return await _record(agent, call, "denied", Result("Error: refused. This may have run already."))
@@ -83,6 +92,8 @@ async def _run(
     by_user: bool,
 ) -> None:
     tracked = judgement.changes and not by_user
+    if tool.name == "shell" and (ended := [*ended_jobs(agent)]):  # first, so that checks stay in order
+        await agent.log.append(*ended)
     summary = agent.storable(prepared.summary)
     intent = [
         *(await effects.before(agent, call.id, tool, prepared) if tracked else ()),
@@ -113,12 +124,20 @@ async def _run(
     async def settle() -> None:
         aftermath = await effects.after(agent, call.id, tool, prepared, result) if tracked else effects.Aftermath()
         news = news_of_folders(agent.state[Told], agent.policy, agent.secrets, prepared.paths)
-        facts = (*result.facts, *aftermath.facts, *news)
+        facts = (*_checks(agent, call, prepared, result), *result.facts, *aftermath.facts, *news)
         await _record(agent, call, outcome, replace(result, facts=facts), aftermath.changed)
 
     await uninterrupted(settle())
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
+
+
+def _checks(agent: Agent, call: ToolCall, prepared: Prepared, result: Result) -> list[Fact]:
+    if call.name != "shell" or not isinstance(result.details, Execution):
+        return []
+    from bosal.engine.agent.checking import checks_run
+
+    return [*checks_run(agent, call.id, result.details, str(prepared.paths[0]))]
 
 
 async def _record(

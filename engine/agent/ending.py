@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.proof import ended_jobs
 from bosal.engine.records.facts import CallFinished, CallStarted, Fact, Noted, RequestFailed, Status, TurnEnded
 from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.checks import Checks
 from bosal.engine.views.fold import State
 from bosal.engine.views.spending import Spending
 from bosal.engine.views.turn import Turn
@@ -44,11 +46,12 @@ async def _close(
     def loose_ends() -> list[Fact]:
         turn = state[Turn]
         unstarted = (CallFinished(call, "cancelled", _NOT_RUN) for call in turn.calls if call not in turn.running)
-        return [*cut_off(state, crashed), *unstarted]
+        return [*cut_off(state, crashed), *unstarted, *ended_jobs(agent)]
 
     def receipt() -> list[Fact]:
-        turn = state[Turn]
-        ended = TurnEnded(status, answer, error, tuple(turn.changed), cost_nanousd=state[Spending].turn.cost_nanousd)
+        turn, checks, cost = state[Turn], state[Checks], state[Spending].turn.cost_nanousd
+        unverified = checks.unverified(agent.config.settings.runtime.final_readiness)
+        ended = TurnEnded(status, answer, error, tuple(turn.changed), checks.receipt, unverified, cost)
         return [*filter(None, [note]), ended] if turn.active else []
 
     await agent.log.commit(loose_ends)

@@ -3,34 +3,44 @@
 from typing import Any
 
 from bosal.engine.agent.agent import Agent
-from bosal.engine.records.base import Record
-from bosal.engine.tools.tool import Grant, Prepared, Tool
+from bosal.engine.agent.file_gate import judge_read, judge_write
+from bosal.engine.agent.judgement import APPROVED, PLAN_MODE, Judgement, denied_by
+from bosal.engine.agent.rules import Rulebook, rulebook
+from bosal.engine.records.details import Execution
+from bosal.engine.tools.tool import Prepared, Tool
 
-
-class Judgement(Record, frozen=True):
-    """A call is refused, or else asks, or else runs. `grant` holds once it runs, unasked or approved."""
-
-    grant: Grant = Grant()
-    changes: bool = True  # whether it can change anything
-    refusal: str = ""  # for the model
-    question: str = ""  # for the user: why it asks
-    rule: str = ""  # what "from now on" would allow
+__all__ = ["Judgement", "judge"]
 
 
 async def judge(agent: Agent, tool: Tool[Any], prepared: Prepared, by_user: bool) -> Judgement:
-    mode = agent.mode
-    if tool.effect in ("read", "own"):
-        return Judgement(changes=False)
     if by_user:
-        return Judgement(Grant(approved=True))
+        return Judgement(APPROVED, changes=tool.effect not in ("read", "own"))
+    judgement = await _judge(agent, tool, prepared, rulebook(agent.config))
+    if not judgement.question or agent.mode.mode != "never":
+        return judgement
     if tool.effect == "ask":
-        if mode.mode == "never":
-            return Judgement(refusal="Nobody can answer in this run. Decide for yourself, and say what you assumed.")
+        return Judgement(refusal="Nobody can answer in this run. Decide for yourself, and say what you assumed.")
+    advice = "That needs an approval, and this run asks for none. Say what you would have done."
+    return Judgement(refusal=f"{judgement.question} {advice}")
+
+
+async def _judge(agent: Agent, tool: Tool[Any], prepared: Prepared, rules: Rulebook) -> Judgement:
+    if rule := next((rule for rule in rules.deny if rule.bare and rule.tool == tool.name), None):
+        return denied_by(rule)
+    if tool.effect == "own":
+        return Judgement(changes=False)
+    if tool.effect == "ask":
         return Judgement(changes=False, question="The model needs your word.")
-    if mode.plan:
-        return Judgement(refusal="Plan mode is read-only. Finish your research, then call present_plan.")
-    if mode.mode == "auto":
-        return Judgement(Grant(approved=True))
-    if mode.mode == "never":
-        return Judgement(refusal="This needs an approval, and this run asks for none. Say what you would have done.")
-    return Judgement(Grant(approved=True), question="It changes a file." if tool.effect == "write" else "It runs.")
+    if tool.effect == "read":
+        return await judge_read(agent, tool.name, prepared.paths, rules)
+    if tool.name == "shell" and isinstance(prepared.preview, Execution):
+        from bosal.engine.agent.command_gate import judge_command
+
+        return await judge_command(agent, prepared.preview.command, prepared.paths[0], prepared.unsandboxed, rules)
+    if agent.mode.plan:
+        return PLAN_MODE
+    if tool.effect == "write":
+        return judge_write(agent, tool.name, prepared.paths, rules)
+    if agent.mode.mode == "auto" or any(rule.tool == tool.name for rule in rules.allow):
+        return Judgement(APPROVED)
+    return Judgement(APPROVED, question=f"Bosal cannot tell what {tool.name} does.", rule=tool.name)

@@ -1,12 +1,33 @@
-"""What a mode needs of the sandbox before anything may run in it."""
+"""What a mode needs before anything may run in it."""
 
 from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.rules import rulebook
 from bosal.engine.records.base import UsageError
-from bosal.engine.records.facts import Mode
+from bosal.engine.records.facts import Mode, Noticed, Row
+from bosal.engine.views.fold import Fold, on
+
+_UNCONFINED = "No sandbox works here, so commands run with all your rights."
+
+
+class _Warned(Fold):
+    rewinds = False
+    given = False
+
+    @on(Noticed)
+    def _noticed(self, fact: Noticed, row: Row) -> None:
+        self.given |= fact.text.startswith(_UNCONFINED)
+
+
+async def warn_if_unconfined(agent: Agent) -> None:
+    """Once in a conversation, ahead of its first command."""
+    wanted = agent.config.settings.sandbox.mode == "best_effort"
+    if wanted and not (probe := await agent.shell.sandbox()).works and not agent.state[_Warned].given:
+        await agent.log.append(Noticed(f"{_UNCONFINED} {probe.problem} {probe.remedy}", "warning"))
 
 
 async def admit(agent: Agent, mode: Mode) -> None:
-    """Raises unless the sandbox that the settings and this mode rely on really works."""
+    """Raises unless the rules are well formed, and the sandbox that the settings and this mode rely on really works."""
+    rulebook(agent.config)
     sandbox = agent.config.settings.sandbox
     if sandbox.mode == "off":
         if sandbox.deny_network:

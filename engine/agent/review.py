@@ -2,15 +2,32 @@
 
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.ending import end_turn
+from bosal.engine.agent.proof import ended_jobs, objection
 from bosal.engine.context.answer_schema import Mismatch, conforming
 from bosal.engine.records.facts import Noted
+from bosal.engine.views.checks import Checks
 from bosal.engine.views.turn import Inbox, Turn
 
 SCHEMA_RETRIES = 2
+REMINDERS = {"soft": 1, "strict": 2}
+
+_UNVERIFIED = (
+    "The answer is withheld, because no check has passed on the code as it stands. Ask Bosal to run the tests, "
+    "or name this project's check in runtime.check_commands."
+)
 
 
 async def review(agent: Agent, answer: str) -> None:
-    turn = agent.state[Turn]
+    if ended := [*ended_jobs(agent)]:
+        return await agent.log.append(*ended)  # the loop comes back here, unless a message came meanwhile
+    turn, checks, readiness = agent.state[Turn], agent.state[Checks], agent.config.settings.runtime.final_readiness
+    if checks.unverified(readiness):
+        steps_left = not agent.max_steps or len(turn.replies) < agent.max_steps
+        if steps_left and "shell" in agent.tools and turn.notes["readiness"] < REMINDERS.get(readiness, 0):
+            shown = "The changes are not checked yet. Asking the model to check them."
+            return await agent.log.append(Noted("readiness", objection(checks), shown))
+        if readiness == "strict":
+            return await end_turn(agent, "unverified", _UNVERIFIED)
     schema = agent.state[Inbox].said[turn.messages[-1]].schema
     if schema is not None:
         try:

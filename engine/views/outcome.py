@@ -6,6 +6,7 @@ from bosal.engine.records.base import Json
 from bosal.engine.records.facts import Check, Status
 from bosal.engine.records.messages import Usage
 from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.checks import Checks
 from bosal.engine.views.fold import State
 from bosal.engine.views.spending import Spending
 from bosal.engine.views.turn import Turn
@@ -40,5 +41,6 @@ def outcome(state: State) -> Outcome:
     else:
         waiting = (approval.asked for approval in state[Approvals].pending)
         result.pending = tuple(Pending(asked.id, asked.tool, asked.arguments) for asked in waiting)
-        result.changed_files = tuple(turn.changed)
+        result.changed_files, result.checks = tuple(turn.changed), state[Checks].receipt
+        result.unverified = state[Checks].unverified(turn.options.get("final_readiness", "soft"))
     return result

@@ -1,0 +1,1 @@
+"""Says what a shell command would do, from its parse and without running it."""
