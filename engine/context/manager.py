@@ -79,7 +79,7 @@ class Desk:
             (asked, characters // 3, 1000),
             ([groups[n] for n in self._plan.archivable], characters * 2 // 3, 300),
         )
-        lines = []
+        lines: list[tuple[int, str]] = []
         for listed, room, widest in sections:
             step = -(-len(listed) * 80 // max(room, 80)) or 1
             width = min(max(room * step // max(len(listed), 1), 80), widest)

@@ -115,7 +115,9 @@ class Plan:
         if not self._first <= number < self._new:
             return False
         if isinstance(group, Words):
-            return number < self.history.turn_start and cap_of(self.kept[number], 0) != 0 and len(*group.pieces) > MARK
+            return (
+                number < self.history.turn_start and cap_of(self.kept[number], 0) != 0 and len(group.pieces[0]) > MARK
+            )
         return number not in self._lasting
 
     def _drop(self, number: int) -> None:

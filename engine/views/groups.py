@@ -98,7 +98,9 @@ class Words(Group):
 
     def _message(self, cap: int | None) -> UserMessage:
         context = self._delivered.context and from_bosal(self._delivered.context)
-        return UserMessage("\n\n".join(filter(None, (context, shortened(*self.pieces, cap, self.name(0)), self.words))))
+        return UserMessage(
+            "\n\n".join(filter(None, (context, shortened(self.pieces[0], cap, self.name(0)), self.words)))
+        )
 
 
 class Note(Group):
