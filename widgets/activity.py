@@ -23,7 +23,7 @@ _MUTED = "$text-muted"
 class Doing(Record, frozen=True):
     what: str = ""
     keys: str = ""
-    since: float | None = None  # Unix time; None while it is the user's move
+    since: float | None = None  # Unix time; None unless a turn is running
 
 
 class Activity(Widget):
@@ -59,7 +59,8 @@ class Activity(Widget):
         return len(self._messages()) + 1
 
     def render(self) -> Content:
-        doing, now = self.doing, time.time()
+        doing = Doing("Waiting for you", "Ctrl+T to answer") if self.unanswered else self.doing
+        now = time.time()
         mark, tone, what = "◆" if doing.what else " ", "$warning", doing.what
         if doing.since is not None:
             mark, tone = "●", "$primary"
@@ -67,8 +68,7 @@ class Activity(Widget):
                 mark = SPINNER[int(now / _FRAME) % len(SPINNER)]
                 what += f" {duration(seconds)}" if (seconds := int(now - doing.since)) > 0 else ""
         line = Content.styled(f"{mark} {what}", tone)
-        keys = "Ctrl+T to answer" if self.unanswered else doing.keys
-        if after := printable(one_line(self.remark, 300)) or keys:
+        if after := printable(one_line(self.remark, 300)) or doing.keys:
             line += Content.assemble((" · " * bool(what), _MUTED), (after, "$foreground" if self.remark else _MUTED))
         return Content("\n").join([*self._messages(), line])
 

@@ -27,8 +27,6 @@ class Status(Record, frozen=True):
 
 
 class StatusLine(Widget):
-    """Where room is short its parts get briefer, and then go, the least needed first."""
-
     ALLOW_SELECT: ClassVar[bool] = False
 
     status = reactive(Status())
@@ -36,37 +34,42 @@ class StatusLine(Widget):
     """What the side panes that are not shown would say."""
 
     def render(self) -> Content:
-        status, width = self.status, self.size.width
-        context = "" if status.context is None else f"{status.context:.0%}"
-        sandbox = {None: "", True: "sandbox", False: "no sandbox"}[status.sandboxed]
-        parts = {
-            "label": (status.label, "bold $primary"),
-            "model": (status.model, "$foreground"),
-            "mode": (status.mode and f"{status.mode} mode", _MODES.get(status.mode, _MUTED)),
-            "sandbox": (sandbox, _MUTED if status.sandboxed else _WARNING),
-            "folded": (self.folded, "$primary"),
-            "context": (context and f"{context} context", _WARNING if (status.context or 0) > _NEARLY_FULL else _MUTED),
-            "cost": (status.cost, _MUTED),
-            "branch": (one_line(status.branch, 40), _MUTED),
-        }
-        briefer = (
-            ("mode", status.mode),
-            ("context", context and f"{context} ctx"),
-            ("branch", one_line(status.branch, 14)),
-            ("model", status.model.rpartition("/")[2]),
-            ("branch", ""),
-            ("sandbox", "" if status.sandboxed else sandbox),
-            ("model", one_line(status.model.rpartition("/")[2], 24)),
-            ("context", context),
-            *((name, "") for name in ("cost", "context", "folded", "sandbox")),
-        )
-        for name, text in briefer:
-            left, right = _sides(parts)
-            if left.cell_length + right.cell_length + 2 <= width:
-                break
-            parts[name] = text, parts[name][1]
+        return status_text(self.status, self.folded, self.size.width)
+
+
+def status_text(status: Status, folded: str, width: int) -> Content:
+    """Where room is short its parts get briefer, and then go, the least needed first."""
+    context = "" if status.context is None else f"{status.context:.0%}"
+    sandbox = {None: "", True: "sandbox", False: "no sandbox"}[status.sandboxed]
+    name = printable(one_line(status.model.rpartition("/")[2], 200))
+    parts = {
+        "label": (status.label, "bold $primary"),
+        "model": (one_line(status.model, 200), "$foreground"),
+        "mode": (status.mode and f"{status.mode} mode", _MODES.get(status.mode, _MUTED)),
+        "sandbox": (sandbox, _MUTED if status.sandboxed else _WARNING),
+        "folded": (folded, "$primary"),
+        "context": (context and f"{context} context", _WARNING if (status.context or 0) > _NEARLY_FULL else _MUTED),
+        "cost": (status.cost, _MUTED),
+        "branch": (one_line(status.branch, 40), _MUTED),
+    }
+    briefer = (
+        ("mode", status.mode),
+        ("context", context and f"{context} ctx"),
+        ("branch", one_line(status.branch, 14)),
+        ("model", name),
+        ("branch", ""),
+        ("sandbox", "" if status.sandboxed else sandbox),
+        ("model", Content(name).truncate(24, ellipsis=True).plain),
+        ("context", context),
+        *((part, "") for part in ("cost", "context", "folded", "sandbox")),
+    )
+    for part, text in briefer:
         left, right = _sides(parts)
-        return left + Content(" " * (width - left.cell_length - right.cell_length)) + right
+        if left.cell_length + right.cell_length + 2 <= width:
+            break
+        parts[part] = text, parts[part][1]
+    left, right = _sides(parts)
+    return left + Content(" " * (width - left.cell_length - right.cell_length)) + right
 
 
 def _sides(parts: dict[str, tuple[str, str]]) -> tuple[Content, Content]:

@@ -27,6 +27,7 @@ from bosal.widgets.activity import Activity
 from bosal.widgets.prompt import Prompt
 from bosal.widgets.status import StatusLine
 from bosal.widgets.transcript import Transcript
+from bosal.widgets.transcript.pager import Pager
 
 if TYPE_CHECKING:
     from bosal.app.tui.session import Session
@@ -98,14 +99,23 @@ class BosalApp(TerminalApp[str]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self._keys += 1
+            if self.browsing and (isinstance(event, events.Paste) or event.is_printable):
+                self.prompt.focus()
             if self.session:
                 self.session.desk.heard_key()
         await super().on_event(event)
 
+    @property
+    def browsing(self) -> bool:
+        """The focus is in the chat or a side pane."""
+        return isinstance(self.focused, Pager)
+
     def again(self, key: str) -> bool:
         """Whether this press of a key closely follows the last one that asked."""
-        (last, number, at), self._pressed = self._pressed, (key, self._keys, time.monotonic())
-        return last == key and number == self._keys - 1 and time.monotonic() - at < TWICE
+        last, number, at = self._pressed
+        again = last == key and self._keys - number <= 1 and time.monotonic() - at < TWICE
+        self._pressed = "" if again else key, self._keys, time.monotonic()
+        return again
 
     def tell(self, text: str, tone: Tone = "info") -> None:
         self.transcript.add(Notice(text, tone))
@@ -149,7 +159,7 @@ class BosalApp(TerminalApp[str]):
         """Does what a method of `Controls` does, as soon as there is a conversation to do it to."""
         if self.session and self.session.is_open:
             await self.session.attempt(getattr(self.session.controls, name)())
-        else:
+        elif not (self.session and self.session.desk.top):
             self.jobs.put_nowait(lambda session: getattr(session.controls, name)())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -161,11 +171,13 @@ class BosalApp(TerminalApp[str]):
     async def action_escape(self) -> None:
         if self.screen.selections:
             self.screen.clear_selection()
+        elif self.browsing:
+            self.prompt.focus()
         elif self.session and not self.session.desk.back_out() and self.session.is_open:
             await self.action_control("escape")
 
     async def action_cancel(self) -> None:
-        if selected := self.screen.get_selected_text() or self.prompt.selected_text:
+        if selected := self.screen.get_selected_text() or self.prompt.selected_text or self.transcript.text_at_cursor:
             self.copy_to_clipboard(selected)
             self.screen.clear_selection()
             self.notify("Copied", timeout=1.5)

@@ -26,10 +26,8 @@ class Controls:
         self._session, self._app = session, session.app
 
     async def escape(self) -> None:
-        app, desk = self._app, self._session.desk
-        if app.focused and app.prompt not in app.focused.ancestors and not desk.armed and not desk.top:
-            app.prompt.focus()
-        elif self._session.conversation.activity != "idle":
+        app = self._app
+        if self._session.conversation.activity != "idle":
             await self.interrupt()
         elif not app.prompt.in_use and self._session.resumable:
             if app.again("escape"):

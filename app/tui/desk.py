@@ -52,6 +52,8 @@ class Desk:
             return await card.answer
         finally:
             self._remove(card)
+            if unbidden and card.answer.cancelled() and self._app.is_running:  # the matter was settled meanwhile
+                self._app.prompt.restore(card.text)
 
     async def put(self, card: Card, *, unbidden: bool = False) -> None:
         card.display = False
@@ -64,7 +66,7 @@ class Desk:
             self._show_top()
 
     def _remove(self, card: Card) -> None:
-        was_top = card is self.top
+        was_top, was_shown = card is self.top, card.display
         self._unbidden.discard(card)
         if card in self._cards:
             self._cards.remove(card)
@@ -72,6 +74,8 @@ class Desk:
             if was_top:
                 self._show_top(refocus=card.armed)
             card.display = False
+            if was_shown:  # or a move of the mouse before the next frame would have Textual draw a removed widget
+                self._app.screen._refresh_layout()
             card.remove()
 
     def _show_top(self, refocus: bool = False) -> None:
@@ -84,14 +88,21 @@ class Desk:
             self._arm(False, refocus)
             self.heard_key()
 
+    @property
+    def _held_back(self) -> bool:
+        """The user is doing something else."""
+        return self._declined or self._app.prompt.in_use or self._app.browsing
+
     def _arm(self, armed: bool, refocus: bool = True) -> None:
         prompt = self._app.prompt
         prompt.display = not armed
         if self.top:
             self.top.arm(armed)
+        if armed and self._timer:
+            self._timer.cancel()
         if refocus and not armed:
             prompt.focus()
-        self._app.activity.unanswered = bool(self.top) and not armed
+        self._app.activity.unanswered = bool(self.top) and not armed and self._held_back
 
     def heard_key(self) -> None:
         if self._timer:
@@ -101,17 +112,16 @@ class Desk:
 
     def message_sent(self) -> None:
         self._declined = False
+        self.heard_key()
 
     def _fell_quiet(self) -> None:
-        app = self._app
-        elsewhere = app.focused is not None and app.prompt not in app.focused.ancestors
-        if app.is_running and self.top and not (self._declined or elsewhere or app.prompt.in_use):
-            self._arm(True)
+        if self._app.is_running and self.top:
+            self._arm(not self._held_back, refocus=False)
 
     def switch(self) -> bool:
         """Moves the keys between the prompt and the card. False if there is no card."""
-        if self.top in self._unbidden or (self.top and not self.top.has_focus_within):
-            self._declined = self.armed and self.top in self._unbidden
+        if self.top in self._unbidden:
+            self._declined = self.armed
             self._arm(not self._declined)
         return self.top is not None
 

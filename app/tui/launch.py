@@ -2,7 +2,6 @@
 
 import gc
 import shlex
-import sys
 from argparse import Namespace
 from contextlib import suppress
 
@@ -27,11 +26,11 @@ def run_tui(config: Config, *, prompt: str = "", resume: str | None = None, labe
     if app.failure:
         raise app.failure
     if app.return_value == "demo":
-        from bosal.app.demo import play
+        from bosal.app import demo
 
-        return play(config)
+        return demo.launch(headless=False)
     if app.session and not label and (name := app.session.resumable):
         folder = f" --cwd {shlex.quote(str(config.workspace))}" if "cwd" in config.given else ""
         with suppress(OSError):  # the window has closed
-            print(f"To go on with this conversation: bosal{folder} -r {name}", file=sys.stdout, flush=True)
+            print(f"To go on with this conversation: bosal{folder} -r {name}", flush=True)
     return app.return_code or 0

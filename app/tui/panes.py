@@ -50,7 +50,7 @@ class Panes:
         self._set_status(
             model=" ".join(filter(None, (endpoint.model, endpoint.effort))),
             mode="plan" if mode.plan else mode.mode,
-            context=round(tokens / window, 2) if tokens else None,
+            context=max(round(tokens / window, 2), 0.01) if tokens else None,
             cost=_cost(standing),
         )
         waiting = tuple(state[Inbox].waiting.values())
@@ -77,7 +77,7 @@ class Panes:
         conversation, activity = self._session.conversation, self._app.activity
         turn = conversation.state[Turn]
         if conversation.activity != "working":
-            activity.doing = Doing("Waiting for you") if self._session.requests.shown else Doing()
+            activity.doing = Doing()
             return
         what, keys = "Working", "Esc to interrupt"
         last = next(iter(self._app.transcript.chat.blocks[-1:]), None)

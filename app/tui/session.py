@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from bosal.app.tui.app import BosalApp
 
 PACE = 1 / 30  # seconds for which streamed text is gathered
+_FOR_THE_FIRST_TURN = ("httpx", "markdown_it", "pygments.lexers")  # or else their import would hold up the keys then
 
 
 class Session(Dialogue):
@@ -68,6 +69,7 @@ class Session(Dialogue):
                     app.tell(warning, "warning")
                 await self.attempt(self._load_history())
                 self.spawn(self.panes.probe_sandbox())
+                self.spawn(first_frame.load(*_FOR_THE_FIRST_TURN))
                 while True:
                     await self.attempt((await app.jobs.get())(self))
                     app.jobs.task_done()
@@ -130,9 +132,9 @@ class Session(Dialogue):
     async def _follow(self, conversation: Conversation, after: int) -> None:
         async with contextlib.aclosing(conversation.watch(after, PACE)) as batches:
             async for events in batches:
-                self._take(events)
+                await self.attempt(self._take(events))
 
-    def _take(self, events: list[Event]) -> None:
+    async def _take(self, events: list[Event]) -> None:
         facts = [event.fact for event in events if isinstance(event, Row)]
         if any(isinstance(fact, Rewound) for fact in facts):
             self._redraw()

@@ -27,7 +27,7 @@ async def until(condition):
 
 
 def test_importing_loads_no_parser():
-    code = "import sys, bosal.widgets.diff; print({'markdown_it', 'pygments', 'rich.markdown'} & set(sys.modules))"
+    code = "import sys, bosal.widgets.sheet; print({'markdown_it', 'pygments', 'rich.markdown'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -113,8 +113,8 @@ async def test_calls_and_reasoning_expand_by_click_key_and_all_at_once():
         assert app.focused is not app.view
         await pilot.press("tab", "enter")
         assert "1 + b" not in app.text()
-        await pilot.press("up", "c")
-        assert app.clipboard == "a.txt"
+        await pilot.press("up")
+        assert app.view.text_at_cursor == "a.txt"
         await pilot.press("up", "enter", "tab")
         assert "the rest" in app.text()
         assert app.view.toggle_details()
@@ -126,10 +126,10 @@ async def test_calls_and_reasoning_expand_by_click_key_and_all_at_once():
 async def test_the_cursor_scrolls_through_a_tall_block_before_it_leaves_it():
     async with (app := Host()).run_test(size=SIZE) as pilot:
         app.view.feed(said("start") + replied("\n".join(f"row {n}" for n in range(25))))
-        await pilot.press("tab", "up", "c")
-        assert app.clipboard.startswith("row 0")
-        await pilot.press("up", "up", "c")
-        assert (app.clipboard, app.lines()[1]) == ("start", "▎› start")
+        await pilot.press("tab", "up")
+        assert app.view.text_at_cursor.startswith("row 0")
+        await pilot.press("up", "up")
+        assert (app.view.text_at_cursor, app.lines()[1]) == ("start", "▎› start")
 
 
 async def test_selected_text_has_no_gutter_padding_or_soft_breaks():

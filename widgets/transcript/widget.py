@@ -41,10 +41,9 @@ class Transcript(Pager):
     """A conversation, from its events. `welcome` shows while it is empty, with its first line as a title."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "cursor(-1)", "Previous", show=False),
-        Binding("down,j", "cursor(1)", "Next", show=False),
-        Binding("enter,space", "toggle_block", "Expand", show=False),
-        Binding("c,y", "copy_block", "Copy", show=False),
+        Binding("up", "cursor(-1)", "Previous", show=False),
+        Binding("down", "cursor(1)", "Next", show=False),
+        Binding("enter", "toggle_block", "Expand", show=False),
     ]
     FOCUS_ON_CLICK = False  # the user clicks to expand or select, and goes on typing
     FOOTER_ROWS = 1
@@ -215,7 +214,7 @@ class Transcript(Pager):
         if not self.at_end:
             hints.append("↓ new below" if self._unseen else "↓ more below")
         label = f" {' · '.join(hints)} " if hints else ""
-        keys = "  ↑↓ move · enter expand · c copy" if self._cursor is not None else ""
+        keys = "  ↑↓ move · Enter expands · Ctrl+C copies" if self._cursor is not None else ""
         return [Line(gutter=((keys, "muted"), *blank(width - cells(keys + label)), (label, "hint")))]
 
     def on_focus(self) -> None:
@@ -247,10 +246,9 @@ class Transcript(Pager):
         if self._cursor is not None:
             self._toggle(self._cursor)
 
-    def action_copy_block(self) -> None:
-        if text := self.screen.get_selected_text() or "".join(map(looks.content, self._at(self._cursor))):
-            self.app.copy_to_clipboard(text)
-            self.notify("Copied", timeout=1.5)
+    @property
+    def text_at_cursor(self) -> str:
+        return "".join(map(looks.content, self._at(self._cursor)))
 
     def _at(self, index: int | None) -> list[Block]:
         return [] if index is None else self.chat.blocks[index : index + 1]
