@@ -18,10 +18,13 @@ from bosal.engine.records.commands import (
     Continue,
     Decide,
     Interrupt,
+    Redo,
     Retry,
+    Rewind,
     Run,
     Say,
     SetLimit,
+    Undo,
     Withdraw,
 )
 from bosal.engine.records.facts import ModeChosen, Said, Withdrawn
@@ -29,6 +32,7 @@ from bosal.engine.records.messages import ToolCall
 from bosal.engine.records.trimming import CompactAsked
 from bosal.engine.views.approvals import Unknowns
 from bosal.engine.views.turn import Inbox
+from bosal.engine.waiting import uninterrupted
 
 MAX_WAITING = 128
 MAX_MESSAGE = 16_000_000  # characters; several times the largest window
@@ -61,6 +65,10 @@ async def obey(agent: Agent, command: Command) -> None:
             await agent.log.append(ModeChosen(mode, plan))
         case ChooseModel():
             await _choose_model(agent, command)
+        case Undo() | Redo() | Rewind():
+            from bosal.engine.agent.undo import perform
+
+            await uninterrupted(perform(agent.config, agent.log, command))
         case _:
             assert_never(command)
 

@@ -1,12 +1,19 @@
-"""Finds out what a call did to the workspace."""
+"""Finds out what a call did to the workspace. The snapshot code is loaded by the first call that needs it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from bosal.engine.agent.agent import Agent
-from bosal.engine.host.paths import shown
+from bosal.engine.journal.journal import Log
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Fact
+from bosal.engine.records.undo import EffectBegan
 from bosal.engine.tools.tool import Prepared, Result, Tool
+
+if TYPE_CHECKING:
+    from bosal.engine.agent.tracking import Tracker
+
+_trackers: "WeakKeyDictionary[Log, Tracker]" = WeakKeyDictionary()
 
 
 class Aftermath(Record, frozen=True):
@@ -16,10 +23,22 @@ class Aftermath(Record, frozen=True):
 
 async def before(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared) -> tuple[Fact, ...]:
     """Runs ahead of a call that can change something. Its facts are committed with the call's intent."""
-    return ()
+    if agent.log not in _trackers:
+        from bosal.engine.agent.tracking import Tracker
+
+        _trackers[agent.log] = Tracker(agent)
+    return await _trackers[agent.log].before(agent, prepared.paths if tool.effect == "write" else ())
 
 
 async def after(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared, result: Result) -> Aftermath:
     """Runs once that call has ended, however it ended."""
-    wrote = tool.effect == "write" and not result.failed
-    return Aftermath(tuple(shown(agent.policy, path) for path in prepared.paths) if wrote else ())
+    changed, fact = await _trackers[agent.log].after(agent)
+    return Aftermath(changed, (fact,))
+
+
+async def resumed(agent: Agent) -> None:
+    """Works out what a call that was cut off had changed, and reports the files that have changed since."""
+    if any(type(row.fact) is EffectBegan for row in agent.state.rows):
+        from bosal.engine.agent.drift import check_on_resume
+
+        await check_on_resume(agent.config, agent.log)

@@ -21,7 +21,10 @@ async def prune(store: Store, journal: Journal) -> None:
     """Erases the snapshots that are too old, or that no stored conversation refers to."""
     async with store.opened(alone=True):
         keep = (await recorded(journal)).in_use(now := time.time())
-        for row in await journal.select(Drifted, since=now - KEPT_DAYS * 24 * 3600):
+        since = now - KEPT_DAYS * 24 * 3600
+        for row in await journal.select(Drifted, since=since):
             assert isinstance(row.fact, Drifted)
             keep.update((row.fact.before, row.fact.after))
-        await store.prune(keep, {row.conversation for row in await journal.select(TurnStarted, only="first")})
+        await store.prune(
+            keep, {row.conversation for row in await journal.select(TurnStarted, only="last", since=since)}
+        )

@@ -73,6 +73,27 @@ class SetLimit(Record, frozen=True):
     nanousd: int
 
 
+class Undo(Record, frozen=True):
+    """Takes back the file changes of the conversation's last turn that has any left."""
+
+    previewed: str = ""  # from a preview: the command is refused if it would now do something else
+
+
+class Redo(Record, frozen=True):
+    """Restores what the last undo took back."""
+
+    previewed: str = ""
+
+
+class Rewind(Record, frozen=True):
+    """Returns the conversation, the files or both to the start of a turn."""
+
+    turn: str
+    conversation: bool = True
+    files: bool = True
+    previewed: str = ""
+
+
 Command = (
     Say
     | Withdraw
@@ -86,4 +107,7 @@ Command = (
     | ChooseModel
     | Compact
     | SetLimit
+    | Undo
+    | Redo
+    | Rewind
 )

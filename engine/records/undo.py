@@ -12,7 +12,12 @@ class EffectBegan(Fact, frozen=True):
     id: str
     turn: str
     snapshot: str
-    whole: bool = False  # of all the workspace; otherwise only of the call's own paths
+    paths: tuple[str, ...] = ()  # all that the call can change, if that is known
+
+    @property
+    def whole(self) -> bool:
+        """Whether the snapshot is of all the workspace, and not just of `paths`."""
+        return not self.paths
 
 
 class EffectEnded(Fact, frozen=True):

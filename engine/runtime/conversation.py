@@ -14,7 +14,19 @@ from bosal.engine.agent.loop import drive
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.journal.database import JournalError
 from bosal.engine.records.base import BosalError
-from bosal.engine.records.commands import Command, Compact, Continue, Decide, Interrupt, Retry, Run, Say
+from bosal.engine.records.commands import (
+    Command,
+    Compact,
+    Continue,
+    Decide,
+    Interrupt,
+    Redo,
+    Retry,
+    Rewind,
+    Run,
+    Say,
+    Undo,
+)
 from bosal.engine.records.facts import Decided, ModeChosen, Row
 from bosal.engine.records.live import Event
 from bosal.engine.runtime.bus import Bus, Cursor
@@ -65,9 +77,15 @@ class Conversation:
                 raise BosalError("This conversation is closed. Resume it first.")
             if isinstance(command, Interrupt):
                 await uninterrupted(self._stop())
+            if isinstance(command, Undo | Redo | Rewind):
+                self.require_rest()
             await commands.obey(self.agent, command)
             if isinstance(command, Say | Run | Retry | Decide | Compact | Continue | Interrupt):
                 self._go()
+
+    def require_rest(self) -> None:
+        if self.activity == "working":
+            raise BosalError("Bosal is at work. Let the turn end, or interrupt it, and then try again.")
 
     async def watch(self, after: int = 0, pace: float | None = 0) -> AsyncGenerator[list[Event], None]:
         """Yields what is new, first the rows after `after`, until the conversation is closed.

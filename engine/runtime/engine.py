@@ -10,6 +10,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.effects import resumed
 from bosal.engine.agent.ending import recover
 from bosal.engine.agent.lasting import over
 from bosal.engine.agent.modes import admit
@@ -68,6 +69,7 @@ class Engine:
             undo.pop_all()
         try:
             await recover(conversation.agent)
+            await resumed(conversation.agent)
             await _carry_over(conversation.agent, waits)
         except BaseException:
             await conversation.close()

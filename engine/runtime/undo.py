@@ -1,12 +1,139 @@
-"""Undo, redo and rewind for front ends."""
+"""Undo, redo and rewind for front ends.
 
-from bosal.engine.agent.upkeep import prune
+A preview changes no file. To carry it out, send its command to the conversation, or without one, use `LastTurn`.
+"""
+
+import contextlib
+
+from msgspec.structs import replace
+
+from bosal.engine.agent import previews
+from bosal.engine.agent.drift import settle
+from bosal.engine.agent.undo import Request, changes_of, last_turn, past, perform, prepare, standing
+from bosal.engine.agent.upkeep import prune, recorded
 from bosal.engine.config import Config
+from bosal.engine.host.snapshots.merge import chains
 from bosal.engine.host.snapshots.store import Store
-from bosal.engine.journal.journal import Journal
+from bosal.engine.journal.journal import Journal, Log
+from bosal.engine.records.base import BosalError, Record
+from bosal.engine.records.commands import Redo, Rewind, Undo
+from bosal.engine.records.facts import TurnStarted
+from bosal.engine.records.reports import Line, Report
+from bosal.engine.records.text import count, one_line
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.runtime.locks import InUse, lock
+from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.turn import Turn
+from bosal.engine.views.undo import AllPasts, Pasts
+from bosal.engine.waiting import uninterrupted
+
+NOT_COVERED = f"{previews.UNCOVERED}."
+
+
+class Preview(Record, frozen=True):
+    report: Report
+    command: Request  # does just what the report shows, or is refused
+
+
+class Stop(Record, frozen=True):
+    """A turn that a conversation can be rewound to the start of."""
+
+    turn: str
+    message: str
+    at: float
+    changed: bool  # it or a later turn has file changes to take back
+
+
+async def preview(conversation: Conversation, request: Request) -> Preview | None:
+    """None if there is nothing to undo or redo."""
+    conversation.require_rest()
+    await settle(conversation.agent.config, conversation.agent.log)
+    return await _preview(conversation.agent.config, conversation.agent.log, request)
+
+
+async def stops(conversation: Conversation) -> list[Stop]:
+    """Newest first."""
+    state, changed = conversation.state, (await recorded(conversation.agent.log.journal)).turns()
+    last = max((one.started.seq for turn, one in state[AllPasts].turns.items() if turn in changed), default=0)
+    turns = reversed(state[Pasts].turns.items())
+    return [Stop(turn, one.message, one.started.at, one.started.seq <= last) for turn, one in turns]
+
+
+async def diff(conversation: Conversation, *, everything: bool = False) -> Report | None:
+    """What its last turn that changed files did to them, or all its turns. What was undone is left out."""
+    config, log = conversation.agent.config, conversation.agent.log
+    effects = await recorded(log.journal)
+    async with (store := Store(config)).opened():
+        chosen = standing(effects, log) if everything else await last_turn(store, effects, standing(effects, log))
+        changes = [step for chain in chains(await changes_of(store, effects, chosen)).values() for step in chain]
+        if not changes:
+            return None
+        parts = await previews.of_changes(config, store, changes)
+    message = log.state[AllPasts].turns[chosen[0].began.turn].message
+    title = "Changes of this conversation" if everything else f'Changes of the turn "{one_line(message, 60)}"'
+    return Report(title, (*parts, *previews.limits(chosen)))
+
+
+class LastTurn:
+    """Undo and redo for a whole workspace, whichever conversation a turn was in. It needs no provider."""
+
+    def __init__(self, config: Config, journal: Journal, *, redo: bool) -> None:
+        self._config, self._journal, self._redo = config, journal, redo
+        self._log: Log | None = None
+
+    async def preview(self) -> Preview | None:
+        for name in {effect.row.conversation for effect in (await recorded(self._journal)).open.values()}:
+            try:
+                with lock(self._config.data, name):
+                    await settle(self._config, await self._journal.log(name))
+            except InUse:
+                await self._require_rest(await self._journal.log(name))
+        effects = await recorded(self._journal)
+        if self._redo:
+            last = [effects.by_id.get(undoing.effects[-1]) for undoing in effects.undoings]
+        else:
+            async with (store := Store(self._config)).opened():
+                last = [*await last_turn(store, effects, standing(effects))]
+        if not (effect := next(filter(None, reversed(last)), None)):
+            return None
+        self._log = await self._journal.log(effect.row.conversation)
+        await self._require_rest(self._log)
+        return await _preview(self._config, self._log, Redo() if self._redo else Undo())
+
+    async def carry_out(self, previewed: Preview) -> str:
+        """Returns a line that says what was done."""
+        assert self._log
+        await self._require_rest(self._log)
+        return await uninterrupted(perform(self._config, self._log, previewed.command))
+
+    async def _require_rest(self, log: Log) -> None:
+        await self._journal.catch_up()
+        turn = log.state[Turn]
+        if turn.running or (turn.active and not log.state[Approvals].open):
+            with contextlib.suppress(InUse), lock(self._config.data, log.id):
+                return  # its process has died
+            raise BosalError(f"Conversation {log.id} is at work in another Bosal. Let that turn end, or interrupt it.")
 
 
 async def forget(config: Config, journal: Journal) -> None:
     """Erases the snapshots that no stored conversation refers to. Call it after deleting one."""
     if (store := Store(config)).path.exists():
         await prune(store, journal)
+
+
+async def _preview(config: Config, log: Log, request: Request) -> Preview | None:
+    redo, parts = isinstance(request, Redo), list[previews.Part]()
+    async with (store := Store(config)).opened():
+        job = await prepare(store, log, request)
+        if job.effects:
+            parts = await previews.of_job(config, store, job, redo)
+    title = f"{'Redo' if redo else 'Undo'} {job.subject}"
+    if isinstance(request, Rewind):
+        start = past(log, request.turn)
+        title = f'Rewind to before "{one_line(start.message, 60)}"'
+        later = sum(isinstance(row.fact, TurnStarted) and row.seq >= start.started.seq for row in log.state.standing)
+        fate = f"goes back {count(later, 'turn')}" if request.conversation else "stays as it is"
+        parts = [Line(f"The conversation {fate}."), *(parts or [Line("The files stay as they are.")])]
+    elif not job.effects:
+        return None
+    return Preview(Report(title, tuple(parts)), replace(request, previewed=job.fingerprint))

@@ -40,13 +40,9 @@ class Effects(Fold):
 
     def __init__(self) -> None:
         self.by_id: dict[str, Effect] = {}
+        self.open: dict[str, Effect] = {}  # those whose call still runs, or was cut off
         self.undoings: list[Undoing] = []  # the last is the first to be redone
         self._intents: dict[str, UndoBegan | None] = {}  # None once it has ended
-
-    @property
-    def open(self) -> list[Effect]:
-        """Those whose call still runs, or was cut off."""
-        return [effect for effect in self.by_id.values() if not effect.ended]
 
     def turns(self, *, undone_too: bool = False) -> dict[str, list[Effect]]:
         """By turn, the effects that changed files. The turn that did so last comes last."""
@@ -64,21 +60,21 @@ class Effects(Fold):
         turns = list(self.turns(undone_too=True).values())[-KEPT_TURNS:]
         kept = {name for turn in turns if turn[-1].row.at > since for effect in turn for name in effect.pair}
         kept.update(name for one in self.undoings if one.at > since for pair in one.pairs for name in pair)
-        kept.update(effect.began.snapshot for effect in self.open if effect.row.at > since)
+        kept.update(effect.began.snapshot for effect in self.open.values() if effect.row.at > since)
         # Each conversation's last checkpoint, which a resume compares the workspace with.
-        last = {effect.row.conversation: effect for effect in self.by_id.values() if effect.began.whole}
-        recent = sorted((one for one in last.values() if one.row.at > since), key=lambda one: one.row.seq)
-        for effect in recent[-KEPT_TURNS:]:
+        wholes = (one for one in self.by_id.values() if one.began.whole and one.row.at > since)
+        for effect in {one.row.conversation: one for one in sorted(wholes, key=lambda one: one.row.seq)}.values():
             kept.update((effect.began.snapshot, effect.ended.after if effect.ended else ""))
         return kept - {""}
 
     @on(EffectBegan)
     def _began(self, fact: EffectBegan, row: Row) -> None:
-        self.by_id.setdefault(fact.id, Effect(fact, row))
+        if fact.id not in self.by_id:  # or else it is a fork's copy
+            self.by_id[fact.id] = self.open[fact.id] = Effect(fact, row)
 
     @on(EffectEnded)
     def _ended(self, fact: EffectEnded, row: Row) -> None:
-        if (effect := self.by_id.get(fact.id)) and not effect.ended:
+        if effect := self.open.pop(fact.id, None):
             effect.ended, effect.ended_at = fact, row.seq
 
     @on(UndoBegan)
@@ -101,6 +97,8 @@ class Effects(Fold):
             undoing.complete = True
             if intent.redo:
                 self.undoings.remove(undoing)
+                # What was redone is the newest change, and so the first to be undone.
+                self.by_id |= {name: self.by_id.pop(name) for name in undoing.effects if name in self.by_id}
 
     def _undoing(self, intent: UndoBegan) -> Undoing | None:
         return next((one for one in self.undoings if one.effects == intent.effects), None)

@@ -65,6 +65,7 @@ class Scanner:
         self._store = store
         self._last = b""
         self._folders: dict[bytes, _Folder] = {}
+        self._outcasts: dict[tuple[bytes, int], bool] = {}
         self._files = self._bytes = 0  # covered so far
         self._pause = 0.0
         self._learnt = False
@@ -79,6 +80,8 @@ class Scanner:
         tops = {root: node for root in roots if (node := _root(os.fsencode(root)))}
         nodes: list[_Node] = []
         for top in tops.values():
+            if top.top != top.path and top.rules and await self._is_ignored(top):
+                top.top, top.rules = top.path, 0
             level = [top]
             while level:
                 for node in level:
@@ -125,7 +128,7 @@ class Scanner:
         self._files += len(names)
         self._bytes += folder.size
         if b".git" in names and not node.root:
-            node.top, node.rules = node.path, _excludes(node.path)
+            node.top, node.rules = node.path, _excludes(node.path, 0)
         node.rules = zlib.crc32(b"%d" % folder.rules, node.rules) if folder.rules else node.rules
 
     async def _read(
@@ -178,26 +181,28 @@ class Scanner:
                         open_questions[node.top][node.path] = folder
         for top, folders in open_questions.items():
             places = {
-                b"./" + os.path.join(path, name)[len(top) :].lstrip(b"/"): (folder, name)
+                os.path.join(path, name): (folder, name)
                 for path, folder in folders.items()
                 for name, _ in folder.folders
             }
-            for path in await self._ignored(os.fsdecode(top), list(places)):
+            for path in await self._ignored(top, list(places)):
                 folder, name = places[path]
                 folder.ignored.append(name)
 
-    async def _ignored(self, top: str, paths: list[bytes]) -> list[bytes]:
+    async def _is_ignored(self, root: _Node) -> bool:
+        """A repository further up that ignores the whole workspace, as one of dotfiles does, has no say in it."""
+        if (key := (root.path, root.rules)) not in self._outcasts:
+            self._outcasts[key] = bool(await self._ignored(root.top, [root.path]))
+        return self._outcasts[key]
+
+    async def _ignored(self, top: bytes, paths: list[bytes]) -> list[bytes]:
         """If git cannot tell, more is covered, never less."""
         if not self._store.program():
             return []
-        words = ("-c", f"core.excludesFile={top}/.git/info/exclude") if _excludes(os.fsencode(top)) else ()
-        done = await self._store.git(
-            *(*words, f"--work-tree={top}", "check-ignore", "--no-index", "-z", "--stdin"),
-            stdin=b"\0".join(paths),
-            cwd=top,
-            timeout=20,
-            check=False,
-        )
+        tree = os.fsdecode(top)
+        words: tuple[str, ...] = ("-c", f"core.excludesFile={tree}/.git/info/exclude") if _excludes(top, 0) else ()
+        words += (f"--work-tree={tree}", "check-ignore", "--no-index", "-z", "--stdin")
+        done = await self._store.git(*words, stdin=b"\0".join(paths), cwd=tree, timeout=20, check=False)
         return done.stdout.split(b"\0")[:-1]
 
     def _assemble(self, nodes: list[_Node]) -> dict[bytes, bytes]:
@@ -240,7 +245,7 @@ class Scanner:
 
 
 def _root(path: bytes) -> _Node | None:
-    """A workspace inside a repository is under the ignore rules of the folders above it, unless they ignore it."""
+    """A workspace inside a repository is under the ignore rules of the folders above it."""
     try:
         mode = os.lstat(path).st_mode
     except OSError:
@@ -253,11 +258,11 @@ def _root(path: bytes) -> _Node | None:
             return _Node(path, mode, path, 0, root=True)
         top = os.path.dirname(top)
         rules = _version(top + b"/.gitignore", rules)
-    return _Node(path, mode, top, _version(top + b"/.git/info/exclude", rules), root=True)
+    return _Node(path, mode, top, _excludes(top, rules), root=True)
 
 
-def _excludes(top: bytes) -> int:
-    return _version(top + b"/.git/info/exclude", 0)
+def _excludes(top: bytes, earlier: int) -> int:
+    return _version(top + b"/.git/info/exclude", earlier)
 
 
 def _version(path: bytes, earlier: int) -> int:

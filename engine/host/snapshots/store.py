@@ -94,6 +94,18 @@ class Store:
                 raise self._failed(f"object {lines[0].decode().strip()} is missing")
             del lines[:taken]
 
+    async def merge(self, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+        """The id of both changes to a text together. None if they collide, or if it is no text."""
+        files = [self._packs / f"tmp_{os.urandom(6).hex()}" for _ in range(3)]  # where pruning clears up after a kill
+        try:
+            for file, body in zip(files, [body async for body in self.read((ours, base, theirs))], strict=True):
+                file.write_bytes(body)
+            done = await self.git("merge-file", "--stdout", "--quiet", *files, check=False)
+        finally:
+            for file in files:
+                file.unlink(missing_ok=True)
+        return None if done.status or done.truncated else self.put(packs.BLOB, done.stdout)
+
     async def git(
         self,
         *words: str | Path,
@@ -117,7 +129,10 @@ class Store:
         return find_program("git", self._config.environ, (self._config.workspace, *self._config.add_dirs))
 
     def pin(self, conversation: str) -> Path:
-        """The file that names a conversation's newest snapshot, which the journal may not hold yet."""
+        """The file that names a conversation's newest snapshot, which the journal may not hold yet.
+
+        Its modification time is when a call of that conversation was last known to run.
+        """
         return self.path / "pins" / conversation
 
     @property
@@ -125,10 +140,10 @@ class Store:
         return len(self._listed) >= MANY_PACKS or time.time() - (self.path / "HEAD").stat().st_mtime > _DAY
 
     async def prune(self, keep: Collection[str], conversations: Collection[str]) -> None:
-        """Erases all but these snapshots and the fresh pins of these conversations. Needs the store `alone`."""
+        """Erases all but these snapshots and the pins of these conversations. Needs the store `alone`."""
         wanted = set(keep)
         for pin in (self.path / "pins").iterdir():
-            if pin.name in conversations and time.time() - pin.stat().st_mtime < _DAY:
+            if pin.name in conversations:
                 wanted.add(pin.read_text()[:40])
             else:
                 pin.unlink()

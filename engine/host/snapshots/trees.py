@@ -109,6 +109,10 @@ async def roots_of(store: Store, snapshot: str) -> list[str]:
     return [_path("", name) async for body in store.read([bytes.fromhex(snapshot)]) for name in rows(body)]
 
 
+async def stored_changes(store: Store, pairs: Iterable[tuple[str, str]]) -> list[list[Change]]:
+    return await compare(store, [(Snapshot(before), Snapshot(after)) for before, after in pairs])
+
+
 async def compare(store: Store, pairs: Iterable[tuple[Snapshot, Snapshot]]) -> list[list[Change]]:
     """For each pair, the paths that differ, sorted. What lies under a gap on either side is unknown, and left out."""
     trees, results, level = {EMPTY: b""}, list[list[Change]](), []
@@ -126,7 +130,7 @@ async def compare(store: Store, pairs: Iterable[tuple[Snapshot, Snapshot]]) -> l
             for name in {name for name, _ in left.items() ^ right.items()}:
                 sides = [entry_in(side[name]) if name in side else None for side in (left, right)]
                 inner = [side.oid if side and side.is_folder and not side.gap else EMPTY for side in sides]
-                before, after = (Entry(side.mode) if oid != EMPTY and side else side for side, oid in zip(sides, inner))  # noqa: B905
+                before, after = (Entry(one.mode) if one and one.is_folder and not one.gap else one for one in sides)
                 if before != after:
                     found.append(Change(_path(folder, name), before, after))
                 if inner[0] != inner[1] and not any(side and side.gap and side.is_folder for side in sides):

@@ -1,0 +1,104 @@
+"""Carries out a plan. No file is ever half written, and one that has changed since the plan was made stays."""
+
+import asyncio
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from bosal.engine.host.files import write_atomically
+from bosal.engine.host.snapshots.capture import look
+from bosal.engine.host.snapshots.store import Store
+from bosal.engine.host.snapshots.trees import Change, Entry
+from bosal.engine.records.base import new_id
+
+
+async def apply(store: Store, changes: Sequence[Change]) -> dict[str, OSError]:
+    """`changes` are sorted by path. Returns why some of them could not be made."""
+    failures: dict[str, OSError] = {}
+
+    async def attempt(change: Change, body: bytes = b"") -> None:
+        if change.path not in failures:
+            try:
+                await asyncio.to_thread(_make, store, change, body)
+            except OSError as error:
+                failures[change.path] = error
+
+    rest = []
+    for change in reversed(changes):
+        before, after = change.before, change.after
+        if before and (not after or before.is_folder != after.is_folder):
+            await attempt(Change(change.path, before, None))
+            before = None
+        if after:
+            rest.append(Change(change.path, before, after))
+    for change in reversed(rest):
+        if change.of_folder:
+            await attempt(change)
+    files = [change for change in rest if not change.of_folder]
+    bodies = store.read(change.after.oid for change in files if change.after)
+    for change in files:
+        await attempt(change, await anext(bodies))
+    return failures
+
+
+def sweep(changes: Iterable[Change]) -> None:
+    """Removes the spare file that a kill in the middle of these changes may have left."""
+    for folder in {Path(change.path).parent for change in changes}:
+        for spare in folder.glob(".bosal-" + "[0-9a-f]" * 12):
+            with contextlib.suppress(OSError):
+                spare.unlink()
+
+
+def _make(store: Store, change: Change, body: bytes) -> None:
+    path, before, after = Path(change.path), change.before, change.after
+
+    def check() -> None:
+        if os.path.realpath(path.parent) != str(path.parent) or look(store, [change.path])[change.path] != before:
+            raise OSError(0, "it changed just now")
+
+    if look(store, [change.path])[change.path] == after:
+        return  # through another hard link
+    check()
+    if before and after and (before.is_folder or (before.is_file and after.is_file and _keeps_inode(before, after))):
+        if before.oid != after.oid:
+            with _writable(path.parent):
+                write_atomically(path, body, check=check)
+        path.chmod(stat.S_IMODE(after.mode))
+        return
+    with _writable(path.parent):
+        if not after:
+            (os.rmdir if change.of_folder else os.unlink)(path)
+        elif after.is_folder:
+            path.mkdir(0o700)
+            path.chmod(stat.S_IMODE(after.mode))
+        else:
+            spare = path.with_name(new_id(".bosal-"))
+            try:
+                if after.is_file:
+                    write_atomically(spare, body, mode=0o600)
+                    spare.chmod(stat.S_IMODE(after.mode))
+                else:
+                    os.symlink(body, spare)
+                check()
+                spare.replace(path)
+            finally:
+                spare.unlink(missing_ok=True)
+
+
+def _keeps_inode(now: Entry, target: Entry) -> bool:
+    """Writing through a hard link is right only if the file had that link when it last held this content."""
+    return not now.inode or now.inode == target.inode
+
+
+@contextlib.contextmanager
+def _writable(folder: Path) -> Iterator[None]:
+    mode = stat.S_IMODE(folder.stat().st_mode)
+    if locked := not mode & stat.S_IWUSR:
+        folder.chmod(mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        if locked:
+            folder.chmod(mode)

@@ -1,0 +1,162 @@
+"""What a turn can do to files comes back byte for byte, and what is not covered is left and named."""
+
+import os
+import subprocess
+
+import pytest
+
+from bosal.engine.host.snapshots import scan
+from bosal.engine.records.facts import Noticed
+from support.disk import contents, lay_out, stored_bytes
+from support.model_server import call, say
+
+START = r"""
+mkdir -p src/deep empty locked; printf 'a\r\nb' > src/a; echo b > src/deep/b; echo in > locked/f; chmod 555 locked
+echo KEY=1 > .env; chmod 600 .env; printf '.env\nbuild/\n' > .gitignore; ln -s src/a link; ln -s src dirlink
+printf '\0\377' > "$(printf 'caf\351')"; echo x > $'new\nline'; echo x > ':(top)*'; echo x > ' -%2F,'
+echo h > one; ln one two; mkdir ':(odd'; echo x > ':(odd/f'
+"""
+
+COMMANDS = {
+    "edits": ("echo more >> src/a; echo KEY=2 > .env; echo n > new", (".env", "new", "src/a")),
+    "modes": ("chmod 644 .env; chmod 4755 src/a; chmod 700 src/deep", (".env", "src/a")),
+    "same size and time": ("cp -p src/a ../t; printf 'x\\r\\ny' > src/a; touch -r ../t src/a", ("src/a",)),
+    "folders": ("rmdir empty; mv src/deep moved; mkdir -p fresh/empty", ("moved/b", "src/deep/b")),
+    "links": ("ln -sfn nowhere link; rm dirlink; mkdir dirlink; echo n > dirlink/a", ("dirlink", "dirlink/a", "link")),
+    "swaps": ("rm -r src/deep src/a; echo f > src/deep; mkdir src/a", ("src/a", "src/deep", "src/deep/b")),
+    "a folder for a link": ("rm -r src/deep; ln -s ../locked src/deep", ("src/deep", "src/deep/b")),
+    "read-only folder": ("chmod 755 locked; mv locked/f locked/g; chmod 555 locked", ("locked/f", "locked/g")),
+    "odd names": ("rm caf* new?line ':(top)*' ' -%2F,' ':(odd/f'", None),
+    "everything": ("chmod 755 locked; mkdir ../bin; mv ./* .env .gitignore ../bin", None),
+    "the workspace itself": ('chmod 755 locked; mv "$PWD" ../gone', None),
+    "a new hard link": ("ln -f src/deep/b src/a", ("src/a",)),
+}
+
+
+@pytest.mark.parametrize("case", COMMANDS)
+async def test_a_command_is_undone_and_redone_exactly(turns, sh, workspace, case):
+    command, changed = COMMANDS[case]
+    sh(START)
+    before = contents(workspace)
+
+    finished = await turns.shell(command)
+    after = contents(workspace)
+
+    assert after != before and finished.changed == (changed or finished.changed)
+    for _ in range(2):
+        await turns.undo()
+        assert contents(workspace) == before
+        await turns.redo()
+        assert contents(workspace) == after
+
+
+async def test_hard_links_stay_linked(turns, sh, workspace):
+    sh(START)
+    await turns.shell("echo more >> one")
+    await turns.undo()
+    assert (workspace / "two").read_text() == "h\n" and (workspace / "one").samefile(workspace / "two")
+
+
+async def test_file_tools_are_covered_in_ignored_folders_and_store_only_their_paths(agent, turns, workspace, home):
+    lay_out(workspace, {".gitignore": "build/\n", "build/old": "old\n", "other": "not in the store"})
+    before = contents(workspace)
+    edits = call("edit_file", path="build/old", old_text="old", new_text="new")
+    made = call("write_file", path="a/b/c", content="c")
+
+    outcome = await agent.turn(call("read_file", path="build/old"), edits, made, say("Done."))
+    await turns.undo()
+
+    assert outcome.changed_files == ("build/old", "a/b/c")
+    assert contents(workspace) == before and b"not in the store" not in stored_bytes(home)
+
+
+async def test_added_folders_are_covered(agent, turns, tmp_path):
+    lay_out(other := tmp_path.resolve() / "other", {"f": "old"})
+    agent.options["add_dir"] = [str(other), str(tmp_path / "work")]
+    assert (await turns.shell(f"echo new > {other}/f; echo n > n")).changed == (f"{other}/f", "n")
+    await turns.undo()
+    assert (other / "f").read_text() == "old"
+
+
+async def test_the_users_git_is_neither_run_nor_touched(turns, sh, workspace, home):
+    sh(r"""
+    git init -q; git init -q inner; echo inner/lib/ > .gitignore; echo lib/ >> .gitignore; mkdir -p inner/lib sub
+    printf 'one\r\n$Id$\r\n' | tee text inner/lib/f > sub/f; git -C inner add .; git -C inner commit -qm i
+    git add . 2>&1; git commit -qm c; echo s >> sub/f; git stash -q; echo staged > staged; git add staged
+    printf '#!/bin/sh\ntouch %s/ran\n' "$HOME" > ~/spy; chmod +x ~/spy; cp ~/spy .git/hooks/reference-transaction
+    echo '* text eol=lf ident filter=spy merge=spy' > .gitattributes
+    for scope in --global --local; do
+        for key in core.fsmonitor filter.spy.clean filter.spy.smudge merge.spy.driver
+        do git config $scope $key ~/spy; done
+        git config $scope core.autocrlf true
+    done
+    """)
+    before = contents(workspace)
+
+    finished = await turns.shell("echo changed | tee text inner/lib/f > sub/f")
+    await turns.undo()
+
+    assert finished.changed == ("inner/lib/f", "sub/f", "text")
+    assert contents(workspace) == before and not (home / "ran").exists()
+
+
+async def test_what_is_not_covered_stays_and_is_named(turns, workspace, home):
+    lay_out(workspace, {".gitignore": "build/\n", "build/out": "built-bytes", "node_modules/m": "built-bytes"})
+    lay_out(workspace, {"env/pyvenv.cfg": "built-bytes", "big": bytes(scan.LARGEST_FILE + 1), "a": "a"})
+
+    finished = await turns.shell("echo x >> big; echo new > build/out; rm -r node_modules a; mkfifo pipe")
+    shown = await turns.undo()
+
+    assert finished.changed == ("a", "big")
+    assert (workspace / "a").exists() and (workspace / "big").stat().st_size == scan.LARGEST_FILE + 3
+    assert "leave  big" in shown and "leave  node_modules/" in shown and "build/" in shown and "10 MB" in shown
+    assert b"built-bytes" not in stored_bytes(home) and len(stored_bytes(home)) < 100_000
+
+
+async def test_files_that_only_come_into_view_are_not_removed(turns, workspace):
+    lay_out(workspace, {".gitignore": "data/\nraw/\n", "data/mine": "mine", "raw/only": "the only copy"})
+    os.utime(workspace / "raw/only", (0, 0))
+    await turns.shell(": > .gitignore; mv raw cooked")
+    await turns.undo()
+    assert (workspace / "data/mine").read_text() == "mine" and (workspace / "cooked/only").exists()
+
+
+@pytest.mark.parametrize(("rules", "covered"), [("out/\n", ("src/f",)), ("*\n", ("out/f", "src/f"))])
+async def test_a_repository_further_up_has_a_say_unless_it_ignores_the_workspace(turns, sh, rules, covered):
+    sh(f"git init -q ..; printf '{rules}' > ../.gitignore; mkdir out src")
+    assert (await turns.shell("touch out/f src/f")).changed == covered
+
+
+async def test_bosals_own_folder_is_left_out(agent, turns, workspace):
+    agent.environ = agent.environ | {"BOSAL_HOME": str(workspace / "own")}
+    assert (await turns.shell("touch f")).changed == ("f",)
+    assert (await turns.shell("touch f")).changed == ()
+
+
+async def test_a_huge_workspace_is_covered_in_part_and_says_so(agent, turns, workspace, monkeypatch):
+    monkeypatch.setattr(scan, "MOST_FILES", 12)
+    lay_out(workspace, {f"d{k}/{name}": "old" for k in range(8) for name in "abc"} | {"top": "old"})
+    before = contents(workspace)
+
+    await turns.shell("echo new > top; touch n1 n2 n3")
+    await turns.undo()
+
+    assert contents(workspace) == before
+    assert ["too large" in notice.text for notice in agent.facts(Noticed)] == [True]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root reads everything")
+async def test_unreadable_files_do_not_stop_a_turn(turns, sh, workspace):
+    sh("mkdir shut; touch shut/f secret; chmod 000 shut secret")
+    await turns.shell("chmod 700 shut secret; touch new")
+    assert "could not be read" in await turns.undo()
+    assert sorted(contents(workspace)) == ["secret", "shut", "shut/f"]
+
+
+async def test_the_store_is_sound_and_grows_with_new_content_only(turns, workspace, home):
+    lay_out(workspace, {"data": os.urandom(1 << 20), "d/f": "f", "d-/f": "f", "d.x/f": "f"})
+    for command in ("touch a", "mv data moved", "cp moved d/copy", "touch moved", "rm moved"):
+        await turns.shell(command)
+    [store] = home.glob("**/snapshots-1")
+    assert 1 << 20 < len(stored_bytes(home)) < (1 << 20) + 50_000
+    subprocess.run(["git", "--git-dir", store, "fsck", "--strict", "--full"], check=True, capture_output=True)

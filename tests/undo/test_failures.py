@@ -1,0 +1,118 @@
+"""Kills, a full disk, no git, and files that change between two runs."""
+
+import errno
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from bosal.engine.host.snapshots.packs import Pack
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.commands import Undo
+from bosal.engine.records.facts import Noted
+from support.disk import contents, lay_out
+from support.harness import AUTO
+from support.model_server import call, say
+
+DIES_AT_A_RENAME = """
+import itertools, os, sys
+from bosal.app.cli import main
+moves = itertools.count(1)
+sys.addaudithook(lambda event, args: event == "os.rename" and "/.bosal-" in str(args[0]) and next(moves) == 3
+                 and os.kill(os.getpid(), 9))
+main()
+"""
+
+
+def test_a_call_cut_by_a_crash_is_undone_without_the_users_later_work(bosal, model, workspace, sh):
+    lay_out(workspace, {"edited": "old", "removed": "old", "mine": "old", "folder/f": "old"})
+    sh("mkfifo ../gate")
+    model.script(call("shell", command="echo new > edited; rm removed; touch made; echo > ../gate; sleep 100"))
+    process = bosal.start("-p", "Go", *AUTO)
+    Path(workspace, "../gate").read_text()
+    assert "at work" in bosal("undo", "--yes").stderr
+    process.kill()
+    process.communicate()
+    died = time.time()
+    while time.time() < died + 0.2:  # no person is quicker
+        bosal("--version")
+    sh("echo user > mine; echo user > added; mv folder renamed")
+
+    assert "cut off" in bosal("undo", "--yes").stdout
+
+    now = {name: body for name, (_, body) in contents(workspace).items()}
+    assert (now["edited"], now["removed"], "made" in now) == (b"old", b"old", False)
+    assert (now["mine"], now["added"], now["renamed/f"]) == (b"user\n", b"user\n", b"old")
+
+
+@pytest.mark.parametrize("then", [("undo", "--yes"), ("redo",)])
+async def test_a_kill_in_the_middle_of_an_undo_loses_nothing(agent, turns, bosal, workspace, then):
+    lay_out(workspace, dict.fromkeys("abcd", "old"))
+    before = contents(workspace)
+    await turns.shell("echo new | tee a b c d e")
+    await agent.close()
+    after = contents(workspace)
+
+    killed = bosal("undo", "--yes", program=(sys.executable, "-c", DIES_AT_A_RENAME))
+    assert killed.returncode == -9 and contents(workspace) not in (before, after)
+
+    assert bosal(*then).returncode == 0
+    if then[0] == "undo":
+        assert contents(workspace) == before
+        bosal("redo")
+    assert contents(workspace) == after
+
+
+async def test_resuming_reports_what_changed_meanwhile_once(agent, turns, model, workspace, sh):
+    lay_out(workspace, {"same": "1", "edited": "1", "removed": "1"})
+    await turns.shell("touch by-shell")
+    await agent.call("write_file", path="by-tool", content="1")
+    await agent.call("write_file", path="by-both", content="1")
+    await agent.restart()
+    sh("echo 2 | tee edited by-both added; rm removed; touch same")
+
+    await agent.restart()
+    await agent.restart()
+    await agent.turn(say("Fine."))
+
+    [note] = [note for note in agent.facts(Noted) if note.topic == "files_changed"]
+    assert note.shown.endswith(": added (new), by-both, edited, removed (deleted)")
+    assert note.text in str(model.requests[-1])
+
+
+def no_room(self):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+async def test_with_no_room_for_a_snapshot_nothing_runs(agent, turns, workspace, monkeypatch):
+    lay_out(workspace, {"f": "old"})
+    with monkeypatch.context() as full:
+        full.setattr(Pack, "finish", no_room)
+        outcome = await agent.turn(call("shell", command="rm f"))
+    assert outcome.status == "failed" and "No space left" in outcome.error and (workspace / "f").exists()
+    await turns.shell("rm f")
+    await turns.undo()
+    assert (workspace / "f").read_text() == "old"
+
+
+async def test_a_call_that_fills_the_disk_is_undone_once_there_is_room(turns, workspace, monkeypatch):
+    await turns.shell("echo old > f")
+    with monkeypatch.context() as full:
+        full.setattr(Pack, "finish", no_room)
+        await turns.shell("echo new > f")
+    await turns.undo()
+    assert (workspace / "f").read_text() == "old\n"
+
+
+async def test_without_git_snapshots_are_taken_and_undo_says_what_it_needs(agent, turns, workspace, tmp_path):
+    lay_out(workspace, {".gitignore": "out/\n", "d/f": "old"})
+    with_git, agent.environ = agent.environ, agent.environ | {"PATH": str(tmp_path / "nothing")}
+    assert (await turns.shell("echo new > d/f")).changed == ("d/f",)
+    with pytest.raises(BosalError, match="Install git"):
+        await agent.conversation.send(Undo())
+    agent.environ = with_git
+    await agent.restart()
+    await turns.undo()
+    assert (workspace / "d/f").read_text() == "old"
