@@ -165,7 +165,9 @@ def _covered(part: _Part, allow: list[Rule], plain: bool) -> bool:
     for rule in (rule for rule in allow if rule.starts(words)):
         rest = words[len(rule.words) :]
         unlisted = part.reading.flagged and not any(word.startswith("-") for word in rule.words)
-        if not (any(map(_RISKY.match, rest)) or (unlisted and words[0] != "git") or words[:2] == ["git", "-c"]):
+        if words[0] == "git":  # most of its actions are never read-only, so what matters is config set ahead of one
+            unlisted = "-c" in words[len(rule.words) : len(words) - len(command.forms[-1]) + 1]
+        if not (unlisted or any(map(_RISKY.match, rest))):
             return True
     return False
 

@@ -9,7 +9,7 @@ from bosal.engine.agent.judgement import APPROVED, Judgement, denied_by
 from bosal.engine.agent.rules import LONGEST_RULE, READERS, WRITERS, Rule, Rulebook
 from bosal.engine.host import ripgrep
 from bosal.engine.host.commands.credentials import private_places
-from bosal.engine.host.paths import is_sensitive, shown
+from bosal.engine.host.paths import has_sensitive_name, is_sensitive, shown
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.sandbox.layout import inside, parents
 
@@ -27,10 +27,10 @@ async def judge_read(agent: Agent, tool: str, paths: tuple[Path, ...], rules: Ru
     for path in paths:
         if rule := forbidding(rules, READERS, policy.root, str(path)):
             return denied_by(rule)
-    if tool == "search" and paths and paths[0].is_dir():
+    if tool == "search" and paths and paths[0].is_dir() and not _is_private(agent, paths[0]):
         return Judgement(changes=False, withheld=await _withheld(agent, paths[0], rules))
     secret = next((path for path in paths if _is_secret(agent, path)), None) if tool != "list_files" else None
-    if secret is None or agent.mode.mode == "auto":
+    if secret is None:
         return Judgement(changes=False)
     if any(rule.tool == tool and rule.path and _names(rule, policy, secret) for rule in rules.allow):
         return Judgement(APPROVED, changes=False)
@@ -39,13 +39,17 @@ async def judge_read(agent: Agent, tool: str, paths: tuple[Path, ...], rules: Ru
 
 
 def _is_secret(agent: Agent, path: Path) -> bool:
-    return is_sensitive(path) or f"{path}/".startswith(private_places(agent.policy, agent.shell.environ))
+    return is_sensitive(path) or _is_private(agent, path)
+
+
+def _is_private(agent: Agent, path: Path) -> bool:
+    return f"{path}/".startswith(private_places(agent.policy, agent.shell.environ))
 
 
 def _names(rule: Rule, policy: Policy, path: Path) -> bool:
     """Whether a rule is about this very file: `src/**` and `*` are not meant for what is guarded in there."""
     about = os.path.basename(rule.path).strip("*")
-    return bool(about) and about in path.name and rule.holds(policy.root, str(path))
+    return (about == path.name or has_sensitive_name(about)) and rule.holds(policy.root, str(path))
 
 
 async def _withheld(agent: Agent, folder: Path, rules: Rulebook) -> tuple[Path, ...]:

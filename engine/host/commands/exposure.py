@@ -82,6 +82,8 @@ async def _survey(survey: Survey, ground: Ground) -> tuple[list[str], list[str]]
         [os.path.normpath(os.path.join(base, name)) if ".." not in name else os.path.join(base, name) for name in each]
         for each in (list(filter(survey.wanted, found or ())) for found in lists)
     )
+    if survey.program == "git" and not survey.keys:  # of a link, git shows only where it leads
+        names = [name for name in dict.fromkeys(names) if not os.path.islink(name) or has_sensitive_name(name)]
     stored = [os.path.join(folder if name.startswith(("./", "../")) else base, name) for name in survey.stored]
     # Behind a link, a file's name says nothing of where it lies.
     linked = survey.follows or any(

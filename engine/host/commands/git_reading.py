@@ -85,16 +85,12 @@ def _history(name: str, given: Given) -> Use:
     survey = Survey("git", [], from_top=True, objects=[] if name == "log" else leading)
     if patches or (name != "log" and not summary):
         dropped = {f"--{option.rstrip('?')}" for option in (_SUMMARIES + _LOOKS).split()} | {"-s", "--check"}
-        kept = [_spelt(*option) for option in given.options if option[0] not in dropped]
+        kept = [word for option in given.options if option[0] not in dropped for word in _HISTORY.spelt(*option)]
         ending = [] if given.dashes is None else ["--", *paths]
         form = [] if name == "diff" else ["--format="]
         survey.names = [name, *given.counts, *kept, *form, "--name-status", "--no-relative", "-z", *leading, *ending]
     use.surveys = [survey]
     return use
-
-
-def _spelt(name: str, value: str) -> str:
-    return f"{name}={value}" if value and name.startswith("--") else name + value
 
 
 def _grep(given: Given) -> Use:

@@ -28,6 +28,12 @@ class Options:
         self._short = short
         self._long = {f"--{name.rstrip('=?')}": name[-1] for name in long.split()}
 
+    def spelt(self, name: str, value: str) -> list[str]:
+        """An option that `read` has found, as arguments again."""
+        if name.startswith("--"):
+            return [f"{name}={value}" if value or self._long.get(name) == "=" else name]
+        return [name, value] if f"{name[1]}:" in self._short and f"{name[1]}::" not in self._short else [name + value]
+
     def read(self, words: list[str]) -> Given:
         given, rest = Given(), iter(words)
 

@@ -42,7 +42,7 @@ def top_of(folder: str) -> str | None:
 async def ask_git(ground: Ground, folder: str, *words: str, stdin: bytes | None = None) -> process.Finished | None:
     if not (program := find_program("git", ground.environ, ground.policy.folders)):
         return None
-    argv = [program, "-c", "core.fsmonitor=false", "-c", "diff.autoRefreshIndex=false", *words]
+    argv = [program, "-c", "core.fsmonitor=false", *words]
     try:
         done = await process.run(argv, cwd=folder, env=ground.environ, stdin=stdin, timeout=_TIMEOUT)
     except process.StartError:

@@ -23,6 +23,7 @@ _START: Routes = frozenset({()})
 _ANYWHERE: Routes = frozenset({(UNKNOWN,)})
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f]")
+_FILE_TEST = re.compile(r"\[ (-[a-z]) ([\w./-]+) \]")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _TAKE_OVER = frozenset({"trap", "alias", "exec", "eval", "exit", "return", "hash", "enable", "shopt"})
 
@@ -45,6 +46,7 @@ class Simple(Struct):
 class Script(Struct):
     commands: list[Simple] = []
     plain: bool = True  # `commands` is all that runs, with just these words
+    room: int = 200_000  # characters left for words, which variables, braces and `eval` multiply
 
 
 @lru_cache(maxsize=16)
@@ -74,6 +76,7 @@ def _add(script: Script, text: str, variables: dict[str, str], routes: Routes, d
 
 def _rough(text: str, variables: dict[str, str], routes: Routes) -> Iterator[Simple]:
     """Whatever in a text looks like a command. It finds too much, and is only ever used to ask or to refuse."""
+    variables = {name: variables[name] for name in ("HOME", "PWD")}
     text = re.sub(r"""\\\n|['"\\]""", "", text)
     for piece in dict.fromkeys(re.split(r"[;&|()`\n]|(?<=sh)\s+-\w{0,9}c\s|\b(?:eval|then|else|do|if|while)\s", text)):
         sources = [word for word in re.split(r"[\s<>\0]+", piece) if word not in ("", "{", "}", "!")]
@@ -145,6 +148,9 @@ class _Reader:
             self.block(node, routes, decisive, depth)
         elif node is not None and node.type == "compound_statement" and self.tree.source[node.start_byte] == ord("{"):
             ends = self.block(node, routes, decisive, depth)
+        elif node is not None and (test := _FILE_TEST.fullmatch(self.tree.text(node))):
+            words = ("test", *test.groups())
+            self.script.commands.append(Simple(words, [words], routes))
         elif node is not None:
             anywhere = self.other(node, routes, depth)
             ends = anywhere, anywhere
@@ -164,7 +170,7 @@ class _Reader:
             values = self.words(node.children_by_field_name("value"), routes, depth) or [UNKNOWN]
             earlier = self.variables.get(variable := self.tree.text(name))
             value = any_of([*values, *filter(None, [earlier])])
-            self.variables[variable] = value if len(value) < 4096 else UNKNOWN
+            self.variables[variable] = value if len(value) < 512 else UNKNOWN
             parts = node.children_by_field_name("body")
         else:
             parts = node.named_children
@@ -259,6 +265,9 @@ class _Reader:
                     self.backticks(source, routes)
             words, certain = spell(source, self.variables) if source else ([], False)
             self.script.plain &= certain
+            self.script.room -= sum(map(len, words)) + len(words)
+            if self.script.room < 0:
+                raise Misread
             found += words
         return found
 

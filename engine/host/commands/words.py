@@ -12,7 +12,7 @@ STAR = "\1"
 
 _SPECIAL, _MARKS = "*?[]{},", "\1\2\3\4\5\6\7"
 _MARK, _UNMARK = str.maketrans(_SPECIAL, _MARKS), str.maketrans(_MARKS, _SPECIAL)
-_MOST_SPELLINGS = 256
+_MOST_SPELLINGS, _LONGEST_CHOICE = 64, 4096
 
 _SIMPLE = re.compile(r"[\w./:@%+^-][\w./:@%+^=-]*|'[^']*'")
 _VARIABLE = r"\$(?P<name>[A-Za-z_]\w*|\?|\{[A-Za-z_]\w*(?::?\?[^}]*)?\})"
@@ -90,7 +90,7 @@ def spell(source: str, variables: Mapping[str, str]) -> tuple[list[str], bool]:
 def _choices(word: str) -> list[str]:
     done, waiting = list[str](), [word]
     while waiting:
-        if len(done) + len(waiting) > _MOST_SPELLINGS:
+        if len(done) + len(waiting) > _MOST_SPELLINGS or len(word) > _LONGEST_CHOICE:
             return [UNKNOWN]
         if found := _CHOICE.search(word := waiting.pop()):
             waiting += [word[: found.start()] + each + word[found.end() :] for each in found[1].split("\7")[::-1]]

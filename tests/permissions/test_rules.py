@@ -1,0 +1,145 @@
+"""Allow and deny rules."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from bosal.app.slash.permissions import COMMANDS
+from bosal.engine.config import load
+from bosal.engine.records.base import UsageError
+from bosal.engine.records.commands import Decide
+from bosal.engine.records.facts import Asked
+from bosal.engine.runtime.permissions import Rules
+from support.model_server import call, say
+
+
+async def test_every_part_of_a_command_must_be_covered(gate):
+    gate.configure('[permissions]\nallow = ["shell(npm test)", "shell(git)", "shell(sort)", "shell(go test:*)"]')
+    await gate.expect(
+        "runs", "npm test\nnpm test -- -t x\ncd src && npm test 2>&1 | tail -5\ngo test ./... && git add ."
+    )
+    await gate.expect(
+        "asks",
+        "npm testify\nnpm test && touch x\nnpm test; touch x\nnpm test | sh\nnpm test > x\nnpm test $(touch x)\n"
+        "X=1 npm test\n./npm test\ncd .. && npm test\nnpm test && cat .env\nsort .env\nsort -o x README.md\n"
+        "go test -exec ./x\ngit -c alias.x=y x\ngit -C src -c alias.x=y x\ngit diff --output=x\nnpm test &",
+    )
+    await gate.expect("asks", ["npm test\ntouch x"])
+
+
+@pytest.mark.parametrize("mode", ["ask", "auto"])
+async def test_deny_wins_however_the_command_is_put(gate, mode):
+    gate.configure('[permissions]\nallow = ["shell"]\ndeny = ["shell(git push)", "shell(ls -R)", "list_files"]')
+    await gate.mode(mode)
+    await gate.expect(
+        "refused",
+        "git push\nmake && git push origin\ngit -C src push\n/usr/bin/git 'push'\nA=1 env git push\n"
+        "bash -c 'git push'\necho $(git push)\ngit $ACTION\nls src -lR\ngit push; echo 'unclosed",
+    )
+    await gate.expect("runs", "git commit -m push\necho git push\nls -l")
+    assert await gate.verdict("list_files") == "refused"
+
+
+async def test_a_denied_path_is_closed_to_every_tool(gate, project):
+    (project / "src/private").mkdir()
+    (project / "src/private/plan.md").write_text("one HUSH\n")
+    (project / "link.md").symlink_to("src/private/plan.md")
+    gate.configure('[permissions]\ndeny = ["read_file(src/private/**)", "edit_file(*.lock)"]')
+    await gate.mode("auto")
+    for tool, arguments in (("read_file", {}), ("search", {"pattern": "one"})):
+        assert await gate.verdict(tool, path="link.md", **arguments) == "refused"
+    for path in ("src/private/new.md", "src/uv.lock"):
+        assert await gate.verdict("write_file", path=path, content="") == "refused"
+    await gate.expect(
+        "refused",
+        "cat link.md\ncd src && cat p*/*\ngrep -r one src\nrg one\ncp src/private/plan.md x\necho x > uv.lock\n"
+        "for i in 1; do grep -r --unheard-of one src; done",
+    )
+    await gate.expect("runs", "rg one -g '*.py'\ncat src/a.py\nmake")
+    found = (await gate.driver.call("search", pattern="one")).text
+    assert "src/a.py" in found and "HUSH" not in found
+
+
+async def test_path_rules_reach_no_further_than_they_say(gate):
+    gate.configure('[permissions]\nallow = ["write_file(src/**)", "write_file(*.toml)", "read_file", "search(.env)"]')
+    paths = ("src/x/new.py", "a/b.toml", "src2/new.py", "src/../new.py", "src/.mcp.json", ".bosal.toml")
+    found = [await gate.verdict("write_file", path=path, content="") for path in paths]
+    assert found == ["runs", "runs", "asks", "asks", "asks", "asks"]
+    assert await gate.verdict("read_file", path=".env") == "asks"
+    assert await gate.verdict("search", pattern="x", path=".env") == "runs"
+
+
+async def test_the_rule_on_offer_is_narrow_and_covers_its_own_command(gate):
+    offers = {
+        "cd src && npm test -- -t x | tail": "shell(npm test)",
+        "uv run pytest -q tests": "shell(uv run pytest)",
+        "python3 -m pytest": "shell(python3 -m pytest)",
+        "git commit -m 'A (b)'": "shell(git commit)",
+        "python3 tool.py 'a b'": "shell(python3 tool.py 'a b' $)",
+        "make": "shell(make $)",
+        "rm -rf build": "shell(rm -rf build $)",
+        "cat .env": "shell(cat .env $)",
+        **dict.fromkeys(["python3", "bash", "bash -c make", "node -e 1", "sudo sh", "make $X", "make > x"], ""),
+        "git reset --hard": "",
+        "touch a && touch b": "",
+    }
+    assert {command: (await gate.judge("shell", command=command)).rule for command in offers} == offers
+    for command, rule in offers.items():
+        if rule:
+            Rules(gate.driver.engine.config).allow(rule)
+            await gate.expect("runs", [command])
+    await gate.expect("asks", "make deploy\nrm -rf build src\npython3 other.py")
+
+
+async def test_from_now_on_lasts_outside_the_repository_until_revoked(gate, project, git):
+    agent, before = gate.driver, git("status", "--porcelain", "--ignored")
+    await agent.turn(call("write_file", path="build/new", content=""), say("Done."))
+    (asked,), config = agent.facts(Asked), agent.engine.config
+    Rules(config).allow(asked.rule)
+    assert (await agent.send(Decide(asked.id, "approved"))).status == "done"
+    await agent.restart()
+    assert (await agent.call("write_file", path="build/new", content="more")).outcome == "ok"
+    assert (config.data / "permissions.json").stat().st_mode & 0o777 == 0o600
+    assert git("status", "--porcelain", "--ignored") == before
+
+    shown = []
+
+    async def show(report):
+        shown.append(report.parts[0].rows)
+
+    async def choose(title, choices):
+        return choices[0].value
+
+    surface = SimpleNamespace(
+        engine=agent.engine, conversation=agent.conversation, show=show, choose=choose, tell=shown.append
+    )
+    await COMMANDS[0].run(surface, "")
+    await COMMANDS[0].run(surface, "revoke")
+    assert shown == [(("allow", "write_file(build/new)", "saved"),), "Revoked: write_file(build/new)"]
+    assert await gate.verdict("write_file", path="build/new", content="again") == "asks"
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ("shell(npm test", "malformed"),
+        ("shel(ls)", "Did you mean shell?"),
+        ("shell()", "nothing in its brackets"),
+        ("shell(a && b)", "one command"),
+        ("todo_write(x)", "neither a command nor a path"),
+    ],
+)
+async def test_a_malformed_rule_stops_the_start(gate, rule, cause):
+    gate.configure(f'[permissions]\ndeny = ["{rule}"]')
+    with pytest.raises(UsageError) as raised:
+        await gate.driver.open()
+    assert rule in str(raised.value) and cause in str(raised.value)
+
+
+@pytest.mark.parametrize("content", ["{", '{"version": 2}'])
+def test_a_store_that_cannot_be_read_is_named_and_kept(workspace, environ, content):
+    config = load({"cwd": workspace}, environ)
+    (store := config.data / "permissions.json").write_text(content)
+    with pytest.raises(UsageError, match=r"permissions\.json"):
+        Rules(config).allow("shell(make)")
+    assert store.read_text() == content
