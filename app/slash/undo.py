@@ -51,6 +51,7 @@ async def _rewind(surface: Surface, text: str) -> None:
         return None
     request = Rewind(turn, conversation=what != "files", files=what != "conversation")
     if await _offer(surface, request, "Rewind") and request.conversation:
+        surface.tell("Rewound the conversation.")
         surface.draft(found[turn].message)
     return None
 

@@ -90,7 +90,7 @@ async def last_turn(store: Store, effects: Effects, among: list[Effect]) -> list
 
 async def changes_of(store: Store, effects: Effects, chosen: list[Effect]) -> list[Change]:
     """What these effects changed, in order."""
-    steps = []
+    steps: list[Change] = []
     for effect, changes in zip(chosen, await _kept(store, [effect.pair for effect in chosen]), strict=True):
         by_path = {change.path: change for change in changes if counts(change)}
         # A command's snapshots also catch what another conversation did in a call that began and ended meanwhile.

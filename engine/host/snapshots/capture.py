@@ -12,14 +12,14 @@ LARGEST_NAMED = 128 << 20  # as much as a file tool changes
 _GONE = (FileNotFoundError, NotADirectoryError)
 
 
-def capture(store: Store, name: str | bytes, status: os.stat_result, largest: int, at: int | None = None) -> Entry:
+def capture(store: Store, name: bytes, status: os.stat_result, largest: int, at: int | None = None) -> Entry:
     """`status` is what `lstat` said of `name`, which is relative to the open folder `at`."""
     mode, gap = status.st_mode, ""
     try:
         if stat.S_ISDIR(mode):
             return Entry(mode)
         if stat.S_ISLNK(mode):
-            mode, body = stat.S_IFLNK | 0o777, os.fsencode(os.readlink(name, dir_fd=at))
+            mode, body = stat.S_IFLNK | 0o777, os.readlink(name, dir_fd=at)
         elif not stat.S_ISREG(mode):
             gap = "special"
         elif status.st_size > largest:
@@ -52,5 +52,5 @@ def look(store: Store, paths: Iterable[str]) -> dict[str, Entry | None]:
         except OSError:
             found[path] = gap_in(store, stat.S_IFREG, "unreadable")
         else:
-            found[path] = status and capture(store, path, status, LARGEST_NAMED)
+            found[path] = status and capture(store, os.fsencode(path), status, LARGEST_NAMED)
     return found

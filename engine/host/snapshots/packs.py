@@ -1,5 +1,6 @@
 """Writes git's pack and index files, both in version 2 of `gitformat-pack`."""
 
+import io
 import os
 import struct
 import time
@@ -38,7 +39,7 @@ class Pack:
         self.places: dict[bytes, tuple[int, int]] = {}  # by id: the checksum and the offset
         self.size = 12
         self._draft = folder / f"tmp_{os.urandom(6).hex()}"
-        self._file = open(self._draft, "x+b", buffering=1 << 18)  # noqa: SIM115
+        self._file = io.BufferedRandom(io.FileIO(self._draft, "x+"), 1 << 18)
         self._file.seek(self.size)
 
     def add(self, oid: bytes, kind: int, body: bytes) -> None:

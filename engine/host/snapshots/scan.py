@@ -76,7 +76,7 @@ class Scanner:
             self._recall()
         self._files = self._bytes = 0
         self._pause, self._learnt = time.monotonic() + _SLICE, False
-        apart = {*_SYSTEM, *map(os.fsencode, (*roots, *self._store.hidden))}
+        apart = {*_SYSTEM, *map(os.fsencode, roots), *map(bytes, self._store.hidden)}
         tops = {root: node for root in roots if (node := _root(os.fsencode(root)))}
         nodes: list[_Node] = []
         for top in tops.values():

@@ -118,7 +118,7 @@ async def compare(store: Store, pairs: Iterable[tuple[Snapshot, Snapshot]]) -> l
     trees, results, level = {EMPTY: b""}, list[list[Change]](), []
     for old, new in pairs:
         trees |= {**old.trees, **new.trees}
-        results.append(found := [])
+        results.append(found := list[Change]())
         if old.id != new.id:
             level.append((found, "", bytes.fromhex(old.id), bytes.fromhex(new.id)))
     while level:
