@@ -61,8 +61,8 @@ class Repl(Asker):
         self.terminal.ahead += [first] * bool(first)
         with contextlib.suppress(EOFError):
             while not self._leaving:
+                await self._settle()
                 try:
-                    await self._settle()
                     await self.interruptible(self._obey(await self._message()))
                 except Pressed:
                     say("(Ctrl+D leaves.)")
@@ -165,7 +165,10 @@ class Repl(Asker):
             say("That was decided elsewhere.")
             await conversation.send(Continue())
         else:
-            await conversation.send(here.result())
+            try:
+                await conversation.send(here.result())
+            except BosalError as error:  # too late, for one
+                say(str(error))
 
     async def pick_session(self) -> str | None:
         query = await self.ask("Words to search for (Enter: all)")

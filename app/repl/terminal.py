@@ -15,6 +15,7 @@ import signal
 import sys
 import termios
 import threading
+import time
 import tty
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 _STDIN = 0
 _WITHDRAW = signal.SIGUSR1
+_PATIENCE = 0.05  # seconds
 
 
 class Pressed(Exception):
@@ -38,6 +40,37 @@ class _Withdrawn(Exception):
     """Nobody waits for this line any more."""
 
 
+class _Unhandled:
+    """Signals whose handler has yet to run.
+
+    While readline waits, Python runs a handler only if the signal cut that very wait short. One that falls between
+    two keys would lie until the next, so it is sent again.
+    """
+
+    def __init__(self) -> None:
+        self._arrivals, wakeup = os.pipe()
+        os.set_blocking(self._arrivals, False)
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        threading.Thread(target=self._repeat, daemon=True).start()
+
+    def take(self) -> set[int]:
+        try:
+            return set(os.read(self._arrivals, 4096))
+        except BlockingIOError:
+            return set()
+
+    def _repeat(self) -> None:
+        while select.select([self._arrivals], [], []):
+            time.sleep(_PATIENCE)
+            for number in self.take():
+                _signal_main_thread(number)
+
+
+def _signal_main_thread(number: int) -> None:
+    signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
 class Terminal:
     def __init__(self) -> None:
         self.live = os.isatty(_STDIN)  # a person types, as opposed to a script
@@ -46,8 +79,10 @@ class Terminal:
         self.draft = ""  # an unfinished one
         self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._reading = False
+        self._cut: type[Exception] | None = None  # why a signal ended the last read
         self._main: asyncio.Task[int] | None = None
         self._ended_by = 0
+        self._unhandled = _Unhandled()
         if sys.stdin is None:
             sys.stdin = open(os.devnull)  # noqa: SIM115
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
@@ -59,6 +94,8 @@ class Terminal:
 
         async def tracked() -> int:
             self._main = asyncio.current_task()
+            if self._ended_by and self._main:
+                self._main.cancel()
             return await main
 
         def work() -> None:
@@ -76,6 +113,9 @@ class Terminal:
         threading.Thread(target=work, name="engine").start()
         while job := self._jobs.get():
             job()
+        if self._ended_by == signal.SIGHUP:  # the window has closed, so whatever was printed last has failed
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 128 + signal.SIGHUP
         return result.result()
 
     def edit_with(self, history: Iterable[str], completions: Callable[[str], list[str]]) -> None:
@@ -101,15 +141,13 @@ class Terminal:
         def work() -> str:
             readline.set_startup_hook(lambda: readline.insert_text(printable(text)))
             try:
-                self._reading = True
+                self._cut, self._reading = None, True
                 line = getpass.getpass(prompt) if secret and self.live else input(prompt)
                 self._reading = False
-            except (EOFError, Pressed, _Withdrawn):
+            except BaseException as error:
                 self._reading = False
                 print(flush=True)
-                raise
-            finally:
-                self._reading = False
+                raise self._cut or error from None  # a second signal can make `input` raise something else
             if not self.live:
                 print("" if secret else printable(line), flush=True)
             return line.removesuffix("\r")
@@ -131,8 +169,8 @@ class Terminal:
         try:
             return await asyncio.wrap_future(future)
         finally:
-            while not (future.cancel() or future.done()):  # a signal can fall just before readline blocks
-                signal.pthread_kill(threading.main_thread().ident or 0, _WITHDRAW)
+            while not (future.cancel() or future.done()):  # it may not have begun to read yet
+                _signal_main_thread(_WITHDRAW)
                 await asyncio.sleep(0.01)
 
     def set_aside(self) -> None:
@@ -163,13 +201,13 @@ class Terminal:
         return b"".join(pieces), False
 
     def _signalled(self, number: int, frame: object) -> None:
+        self._unhandled.take()
         if number in (signal.SIGINT, _WITHDRAW) and self._reading and (self.live or number == _WITHDRAW):
-            self._reading = False
-            raise Pressed if number == signal.SIGINT else _Withdrawn
-        if number == _WITHDRAW or not self._main or self._main.done():
+            self._reading, self._cut = False, Pressed if number == signal.SIGINT else _Withdrawn
+            raise self._cut
+        if number == _WITHDRAW or self._ended_by:
             return
-        if number == signal.SIGINT and self.live:
-            self._main.get_loop().call_soon_threadsafe(lambda: self.on_interrupt())
-        elif not self._ended_by:
+        if not (number == signal.SIGINT and self.live):
             self._ended_by = number
-            self._main.get_loop().call_soon_threadsafe(self._main.cancel)
+        if self._main and not self._main.done():
+            self._main.get_loop().call_soon_threadsafe(self._main.cancel if self._ended_by else self.on_interrupt)

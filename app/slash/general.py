@@ -47,7 +47,7 @@ async def _help(surface: Surface, text: str) -> None:
     from bosal.app.slash.registry import COMMANDS
 
     def entry(command: Slash) -> tuple[str, str]:
-        also = "".join(f" (also /{alias})" for alias in command.aliases)
+        also = f" (also /{', /'.join(command.aliases)})" if command.aliases else ""
         return f"/{command.name} {command.usage}".strip(), command.description + also
 
     commands = Table(tuple(map(entry, COMMANDS)), ("Command", "Does"))

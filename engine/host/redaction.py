@@ -20,14 +20,12 @@ _NAME = (
 )
 _NAME += r"|_KEY|_PASS)"
 _SENSITIVE = re.compile(rf"(?:{_NAME}|(?i:authorization|cookie))\Z")
-_WORD_START = (
-    r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=[^\x00-\x7f])|(?<=^-))"  # also after an escape, Chinese or a diff's minus
-)
+_WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=^-)|(?<=\n-))"  # also after an escape or a diff's minus
 _VALUE = r"""[^\s"'`\\,;&()\[\]{}<>$]"""
 
 # The last group that takes part in a match is the secret.
 _PATTERNS = tuple(
-    re.compile(pattern, re.MULTILINE)
+    re.compile(pattern, re.ASCII)
     for pattern in (
         r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
         r"(?:(?:(?!-----BEGIN|-----END).)*+-----END [A-Z ]{0,40}-----|(?:.{0,24}?[A-Za-z0-9+/=]{20,}+)*+))",

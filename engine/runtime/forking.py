@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bosal.engine.records import budget
 from bosal.engine.records.base import map_text, new_id
+from bosal.engine.records.checks import CheckRan
 from bosal.engine.records.facts import (
     Asked,
     CallFinished,
@@ -32,6 +33,7 @@ _RUNNING = (
 )
 _NOT_RUN = "Error: not run here. This conversation was forked first, and the original may run the call."
 _UNKNOWN = "outcome unknown"
+_SEQ_FIELDS: dict[type[Fact], str] = {Rewound: "to", CheckRan: "state"}  # every fact that holds a `seq` belongs here
 
 
 class Fork:
@@ -49,8 +51,10 @@ class Fork:
         return [Row(seq, self.id, at, self._moved(fact, first)) for seq, (at, fact) in enumerate(self._timed, first)]
 
     def _moved(self, fact: Fact, first: int) -> Fact:
-        """`Rewound` is the one fact that holds a `seq`. It gets that row's copy, or the nearest one before it."""
-        return Rewound(first + bisect_right(self._old, fact.to)) if isinstance(fact, Rewound) else fact
+        """A `seq` within a fact becomes that of the row's copy, or of the nearest one before it. 0 names no row."""
+        if (field := _SEQ_FIELDS.get(type(fact))) and (seq := getattr(fact, field)):
+            return replace(fact, **{field: first + bisect_right(self._old, seq)})
+        return fact
 
 
 def _kept(state: State) -> Iterator[Row]:

@@ -61,7 +61,9 @@ def test_leaves_ordinary_code_alone(text):
     assert redact(text) == text.replace(PEM, MASK)
 
 
-_TEXTS = st.lists(st.text(max_size=5) | st.sampled_from([KNOWN, '"', "\\", " ", "token=", "["]), max_size=4).map("".join)
+_TEXTS = st.lists(st.text(max_size=5) | st.sampled_from([KNOWN, '"', "\\", " ", "token=", "["]), max_size=4).map(
+    "".join
+)
 _VALUES = st.recursive(_TEXTS, lambda inner: st.lists(inner) | st.dictionaries(_TEXTS, inner), max_leaves=5)
 
 

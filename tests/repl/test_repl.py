@@ -84,6 +84,26 @@ def test_sees_a_decision_from_another_terminal_and_ctrl_c_at_an_approval(repl, b
     assert [path.name for path in workspace.iterdir()] == ["new.txt"]
 
 
+def test_ctrl_c_is_heard_while_keys_are_being_read(repl):
+    with repl() as terminal:
+        for _ in range(20):
+            at(terminal, ">")
+            before = terminal.output.count(b"(Ctrl+D")
+            terminal.send("word " * 30)
+            terminal.wait_for(lambda: not terminal.screen.rstrip().endswith(">"))
+            terminal.send("more\x03")
+            terminal.wait_for(lambda before=before: terminal.output.count(b"(Ctrl+D") > before)
+
+
+def test_a_closed_window_leaves_the_approval_waiting(repl, bosal, model):
+    model.script(WRITE)
+    with repl("Write it") as terminal:
+        at(terminal, "Allow?")
+        terminal.hang_up()
+        assert terminal.wait_for_exit() == 129
+    assert [item["status"] for item in bosal("approvals", "list", "--json").json] == ["pending"]
+
+
 def test_trust_and_first_run_on_a_dumb_terminal(repl, model, home, workspace):
     (workspace / ".bosal.toml").write_text('[permissions]\nallow = ["shell(make test)"]\n')
     model.script(say("OK"), say("Hello there."))

@@ -8,6 +8,7 @@ import pytest
 from bosal.engine.journal.copying import copy
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.budget import LimitSet
+from bosal.engine.records.checks import CheckRan
 from bosal.engine.records.commands import Decide, Say
 from bosal.engine.records.facts import Asked, CallFinished, Rewound, Said
 from bosal.engine.runtime import audit
@@ -92,6 +93,17 @@ async def test_a_rewind_stays_right_though_rows_are_left_out(agent):
         blocks = (await agent.engine.sessions.read(name))[Chat].blocks
         assert [block.plain() for block in blocks] == ["First", "Kept.", "Third", "Anew."]
     assert "Gone." not in await go_on(agent, name)
+
+
+async def test_a_check_still_names_the_change_that_it_ran_on(agent):
+    await agent.turn(call("write_file", path="a.py", content="a = 1"), call("shell", command="make test"), say("Done."))
+    fork = await agent.engine.sessions.read(await agent.engine.sessions.fork("latest"))
+
+    def named(state):
+        [check] = (row.fact for row in state.rows if isinstance(row.fact, CheckRan))
+        return next(row.fact for row in state.rows if row.seq == check.state)
+
+    assert named(fork) == named(agent.conversation.state)
 
 
 async def test_blobs_are_shared_and_outlive_the_original(agent):

@@ -6,8 +6,11 @@ import stat
 import pytest
 from markdown_it import MarkdownIt
 
+from bosal.engine.host.snapshots.store import Store
 from bosal.engine.records.facts import Deleted, Opened, Said
-from bosal.engine.runtime import audit, exports
+from bosal.engine.records.undo import EffectEnded
+from bosal.engine.runtime import audit, budget, exports
+from bosal.engine.runtime.sessions import Sessions
 from bosal.engine.views.spending import Spending
 from support.harness import AUTO, BOSAL
 from support.model_server import call, say
@@ -67,6 +70,29 @@ async def test_delete_erases_the_text_and_the_children(agent):
     assert sum(nanousd for _, _, nanousd in remains[doomed].spent) == cost > 0
     await agent.engine.sessions.rename(kept, "Still writable")
     assert (await audit.verify(agent.engine)).problems == ()
+
+
+async def test_delete_frees_none_of_todays_money(agent):
+    agent.environ |= {"BOSAL_MODEL": "claude-sonnet-4-5", "BOSAL_DAILY_COST_LIMIT": "5"}
+    await stored(agent, "Hello", say("Hi."))
+    spent = budget.standing(agent.conversation).today
+
+    await agent.engine.sessions.delete("latest")
+
+    assert budget.standing(await agent.engine.start()).today == spent > 0
+    await agent.close()
+    assert budget.standing(await agent.open()).today == spent
+
+
+async def test_delete_erases_the_snapshots_that_no_fork_needs(agent):
+    name = await stored(agent, "Write", call("write_file", path="a.txt", content="text"), say("Done."))
+    [effect], config = agent.facts(EffectEnded), agent.engine.config
+    sessions = Sessions(agent.engine.journal, config)
+
+    for doomed, kept in ((await sessions.fork(name), True), (name, False)):
+        await sessions.delete(doomed)
+        async with (store := Store(config)).opened():
+            assert store.has(effect.after) == kept
 
 
 @pytest.mark.parametrize("answer", ["```py\nopen", "<!-- hidden", "![x](http://127.0.0.1/pixel)"])
