@@ -3,7 +3,7 @@
 from bosal.engine.config import Config
 from bosal.engine.records.base import Json
 
-_RECORDED_ELSEWHERE = ("provider", "model", "effort", "approval", "plan")
+_RECORDED_ELSEWHERE = ("provider", "model", "effort", "approval", "plan", "cost_limit", "cost_limit_nanousd")
 
 
 def lasting_options(config: Config) -> Json:

@@ -38,6 +38,13 @@ _TIGHTER: dict[str, Callable[[Any, Any], bool]] = {
     "sandbox.mode": _later_in("off", "best_effort", "required"),
     "sandbox.workspace_write": _later_in(True, False),
     "sandbox.deny_network": _later_in(False, True),
+    "workers.at_once": _lower,
+    "workers.per_hour": _lower,
+    "workers.follow_ups": _lower,
+    "workers.depth": lambda new, old: new < old,
+    "skills.no_personal": _later_in(False, True),
+    "memory.enabled": _later_in(True, False),
+    "memory.no_auto_dream": _later_in(False, True),
     "permissions.deny": lambda new, old: True,  # rules add up
 }
 
@@ -47,9 +54,13 @@ def resolve(inputs: Inputs) -> Resolved:
     variables = _from_options(inputs.variables, lambda option: option.variable)
     user = check_file(inputs.user, inputs.user.values)
     values = deepcopy(inputs.project.values)
-    foreign = [] if inputs.trusted else foreign_keys(values)
-    for key in foreign:
-        del _table(values, key[:-1])[key[-1]]
+    foreign: list[tuple[str, ...]] = []
+    if not inputs.trusted:
+        # What only starts programs is passed over whatever its shape, which may be another agent's.
+        foreign += [(name,) for name in ("hooks", "mcp") if values.pop(name, None)]
+        for key in foreign_keys(values):
+            del _table(values, key[:-1])[key[-1]]
+            foreign.append(key)
     asked = check_file(inputs.project, values)
 
     tightened, loosening = _tightening(asked, msgspec.convert(user, Settings))
@@ -96,7 +107,7 @@ def _tightening(asked: Json, own: Settings) -> tuple[Json, list[tuple[str, ...]]
         if section == "providers":
             rest += [(section, name) for name in table]
         elif not isinstance(table, dict):
-            rest += [(section,)] if table != current else []
+            rest += [(section,)] if table and table != current else []
         else:
             for name, new in table.items():
                 old, tighter = getattr(current, name), _TIGHTER.get(f"{section}.{name}")
@@ -133,4 +144,5 @@ def _merged(options: Json, variables: Json, project: Json, user: Json) -> Json:
     for kind in ("allow", "deny"):
         rules = [rule for layer in (user, project) for rule in layer.get("permissions", {}).get(kind, ())]
         _table(merged, ["permissions"])[kind] = tuple(dict.fromkeys(rules))
+    merged["hooks"] = [hook for layer in (user, project) for hook in layer.get("hooks", ())]
     return merged

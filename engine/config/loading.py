@@ -18,10 +18,11 @@ from bosal.engine.config.project import describe, find_project_file, is_trusted,
 from bosal.engine.config.providers import Providers, described_provider
 from bosal.engine.config.settings import Provider
 from bosal.engine.config.spelling import did_you_mean
-from bosal.engine.records.base import UsageError
+from bosal.engine.records.base import Json, UsageError
 from bosal.engine.records.messages import Effort
 from bosal.engine.records.text import one_line, printable
 
+_RECORDED_ELSEWHERE = ("provider", "model", "effort", "approval", "plan", "cost_limit", "cost_limit_nanousd")
 MIN_SECRET = 12  # masking anything shorter would mangle ordinary text
 _SECRET_NAME = r"(?i)(key|token|secret|passw(or)?d)s?(_|\d*$)(?!(.*_)?(file|path|dir)$)"
 
@@ -72,6 +73,20 @@ class Config:
     def environ(self) -> Mapping[str, str]:
         """The environment as it was given, credentials included."""
         return self._source
+
+    @property
+    def lasting_options(self) -> Json:
+        """What a turn keeps of this run, so that its limits still hold when another process carries it on."""
+        given = {**self.inputs.variables, **self.inputs.options}
+        options: Json = {name: value for name, value in given.items() if name not in _RECORDED_ELSEWHERE}
+        options["final_readiness"] = self.settings.runtime.final_readiness
+        return options | ({"add_dir": [str(folder) for folder in self.add_dirs]} if self.add_dirs else {})
+
+    def over(self, earlier: Json) -> "Config":
+        """This configuration, with an earlier run's `lasting_options` wherever this run gives none."""
+        given = {name.removesuffix("_nanousd") for name in self.given}
+        kept = {name: value for name, value in earlier.items() if name.removesuffix("_nanousd") not in given}
+        return Config(kept | self._options | {"cwd": self.workspace}, self._source)
 
     @cached_property
     def data(self) -> Path:

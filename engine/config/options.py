@@ -55,5 +55,13 @@ OPTIONS = {
         Option("context_tokenizer", "runtime.tokenizer", "NAME", "cl100k_base or o200k_base"),
         Option("history_selector", "runtime.history_selector", "WHO", "who trims history: model (default) or rule"),
         Option("prompt_budget", "runtime.prompt_budget", "BYTES", "an extra cap on the size of a request"),
+        Option("mcp_config", "mcp.config", "FILE", "a JSON file of further MCP servers"),
+        Option("no_personal_skills", "skills.no_personal", "", "leave out the skills in your home folder"),
+        Option("vision_provider", "runtime.vision_provider", "NAME", "the provider that describes images"),
+        Option("vision_model", "runtime.vision_model", "ID", "the model that describes images"),
+        Option("memory_url", "memory.url", "URL", "a memory service, in place of the local store"),
+        Option("no_auto_dream", "memory.no_auto_dream", "", "consolidate memory only on /dream"),
+        Option("dream_min_sessions", "memory.dream_min_sessions", "N", "sessions between two consolidations"),
+        Option("dream_interval", "memory.dream_interval", "HOURS", "the least time between two consolidations"),
     )
 }

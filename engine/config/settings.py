@@ -16,6 +16,7 @@ Platform = Literal["bedrock", "vertex", "azure"]
 Tokenizer = Literal["cl100k_base", "o200k_base"]
 
 Name = Annotated[str, Meta(min_length=1)]
+Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Span = Annotated[float, Meta(gt=0, le=10**6)]
 Price = Annotated[float, Meta(ge=0, le=10**6)]
@@ -40,7 +41,7 @@ class Provider(Record, frozen=True):
     base_url: Name | None = None
     model: Name | None = None
     api_key: str | None = None
-    api_key_env: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
+    api_key_env: Variable | None = None
     platform: Platform | None = None
     region: str = ""
     project: str = ""
@@ -80,6 +81,8 @@ class Runtime(Record, frozen=True):
     history_model: Name | None = None
     history_max_steps: Count = 12
     history_timeout: Span = 30
+    vision_provider: Name | None = None
+    vision_model: Name | None = None
 
 
 class Sandbox(Record, frozen=True):
@@ -99,11 +102,60 @@ class Ui(Record, frozen=True):
     notify: bool = True
 
 
+class Workers(Record, frozen=True):
+    at_once: Count = 4
+    per_hour: Count = 30
+    follow_ups: Count = 50  # queued for each
+    depth: Annotated[int, Meta(ge=0, le=5)] = 1  # 1: a worker cannot spawn; 0: no workers
+    provider: Name | None = None
+    model: Name | None = None
+
+
+class Scheduler(Record, frozen=True):
+    user_slots: Count = 4
+    system_slots: Count = 4
+
+
+class Skills(Record, frozen=True):
+    no_personal: bool = False
+
+
+class Memory(Record, frozen=True):
+    enabled: bool = True
+    url: Name | None = None
+    token_env: Variable | None = None
+    no_auto_dream: bool = False
+    dream_min_sessions: Count = 5
+    dream_interval: Span = 24  # hours
+
+
+class Web(Record, frozen=True):
+    allow_private: tuple[Name, ...] = ()  # hosts or networks
+
+
+class Mcp(Record, frozen=True):
+    config: Name | None = None
+
+
+class Hook(Record, frozen=True):
+    event: Literal["prompt", "before_tool", "after_tool", "turn_end"]
+    command: Name
+    tools: tuple[Name, ...] = ()
+    timeout: Span = 30
+
+
 class Settings(Record, frozen=True):
     runtime: Runtime = Runtime()
     sandbox: Sandbox = Sandbox()
     permissions: Permissions = Permissions()
     ui: Ui = Ui()
+    workers: Workers = Workers()
+    scheduler: Scheduler = Scheduler()
+    skills: Skills = Skills()
+    memory: Memory = Memory()
+    web: Web = Web()
+    mcp: Mcp = Mcp()
+    hooks: tuple[Hook, ...] = ()
     provider: Name | None = None
     model: Name | None = None
     effort: Effort | None = None

@@ -61,8 +61,3 @@ def wait_after(error: ProviderError, failures: int) -> float | None:
     if error.retry_after is None:
         return min(2.0**failures, 30) * random.uniform(0.75, 1)
     return error.retry_after if error.retry_after <= LONGEST_WAIT else None
-
-
-def was_stale(error: ProviderError) -> bool:
-    """Servers close idle connections all the time. A `Retry-After` of 0 is an answer, and is not this."""
-    return error.retry_after == 0 and "closed the connection without answering" in str(error)

@@ -13,7 +13,7 @@ from bosal.engine.journal.journal import Log
 from bosal.engine.models import pricing
 from bosal.engine.models.bound import Gauge, Reported
 from bosal.engine.models.hearing import Stream, storable
-from bosal.engine.models.lines import Line, Lines, wait_after, was_stale, with_fallbacks
+from bosal.engine.models.lines import Line, Lines, wait_after, with_fallbacks
 from bosal.engine.models.purse import Bid, Grant, Purse
 from bosal.engine.records.base import UsageError, encodable, new_id
 from bosal.engine.records.budget import LimitSet
@@ -175,7 +175,7 @@ class _Attempt:
 
     async def _failed(self, error: ProviderError, cost: int | None) -> None:
         self.wait = None if self._failures is None else wait_after(error, self._failures)
-        quiet = self.wait is not None and was_stale(error)
+        quiet = self.wait is not None and error.stale
         message = f"The idle connection to {self._line.endpoint.provider} had closed." if quiet else str(error)
         failure = RequestFailed(self._id, error.fault, message, self._stream.text, self.wait, cost, quiet=quiet)
         news = []

@@ -118,9 +118,8 @@ class Direct:
         if isinstance(error, httpx.TimeoutException):
             return faults.stalled(self._endpoint)
         message = f"{self._endpoint.provider} closed the connection without answering. If it recurs, check `base_url`."
-        return ProviderError(
-            "transient", message, retry_after=0 if progress.reused else None, maybe_billed=progress.sent
-        )
+        wait = 0 if progress.reused else None
+        return ProviderError("transient", message, retry_after=wait, maybe_billed=progress.sent, stale=progress.reused)
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -136,9 +136,16 @@ class ProviderError(BosalError):
     """One failed attempt at a request."""
 
     def __init__(
-        self, fault: Fault, message: str, *, retry_after: float | None = None, maybe_billed: bool = False
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        maybe_billed: bool = False,
+        stale: bool = False,
     ) -> None:
         super().__init__(message)
         self.fault = fault
+        self.stale = stale  # the server had closed a kept-alive connection, as servers do all the time
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed  # the provider may have done the work: a cut stream, a lost answer

@@ -12,10 +12,10 @@ from collections.abc import AsyncIterator
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.effects import resumed
 from bosal.engine.agent.ending import recover
-from bosal.engine.agent.lasting import over
 from bosal.engine.agent.modes import admit
 from bosal.engine.config import Config
 from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.config.settings import UNATTENDED_STEPS
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.secrets import Secrets
 from bosal.engine.host.shell import Shell
@@ -31,8 +31,6 @@ from bosal.engine.tools.catalogue import offered
 from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.choices import Choices
 from bosal.engine.views.turn import Turn
-
-UNATTENDED_STEPS = 500
 
 
 @contextlib.asynccontextmanager
@@ -65,7 +63,7 @@ class Engine:
             held = undo.enter_context(lock(self.config.data, found := await self.sessions.find(name)))
             log = await self.journal.log(found)
             waits = bool(log.state[Approvals].open)
-            conversation = self._wire(over(self.config, log.state[Turn].options) if waits else self.config, log, held)
+            conversation = self._wire(self.config.over(log.state[Turn].options) if waits else self.config, log, held)
             undo.pop_all()
         try:
             await recover(conversation.agent)
@@ -87,7 +85,7 @@ class Engine:
                 policy,
                 sandbox,
                 secrets,
-                environ=config._source,
+                environ=config.environ,
                 hidden_variables=config.key_variables(),
                 private=config.data / "sandbox",
             )

@@ -118,6 +118,8 @@ class Chat(Fold):
             self._settle(Thought, thought, thought.text)
         if answer := self._settle(Answer, self._answers.pop(fact.request, None), fact.partial):
             answer.cut = True
+        if fact.quiet:
+            return
         if fact.retry_in is not None:
             wait = f" in {duration(fact.retry_in)}" if fact.retry_in >= 0.1 else ""
             self._add(Notice(f"{fact.message.rstrip('. ')}. Trying again{wait}.", "warning"))

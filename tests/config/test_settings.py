@@ -174,6 +174,7 @@ def test_the_example_loads_and_shows_every_setting(site):
 
     values = tomllib.loads(uncommented)
     values["providers"] = {"NAME": {k: v for table in values["providers"].values() for k, v in table.items()}}
+    [values["hooks"]] = values["hooks"]
     for key in all_keys():
         table = values
         for name in key:

@@ -13,6 +13,11 @@ APPEND = call("shell", command="echo x >> ran.log")
 JSON = ("--output-format", "json")
 
 
+@pytest.fixture
+def environ(environ):
+    return environ | {"BOSAL_FINAL_READINESS": "off"}
+
+
 def waiting(bosal, *words):
     run = bosal("-p", "Go", *JSON, *words)
     assert (run.returncode, run.json["status"]) == (4, "waiting"), run.stderr
