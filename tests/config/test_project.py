@@ -88,7 +88,7 @@ def test_the_users_key_does_not_follow_a_trusted_project_elsewhere(site):
 def test_foreign_keys_are_ignored_but_a_slip_is_an_error(site):
     config = site.write(project='[hooks]\n"start\\n" = "touch x"\n[sandbox]\ndeny_network = true').load()
     assert config.settings.sandbox.deny_network and "Ignoring hooks" in config.warnings[0]
-    with pytest.raises(UsageError, match="hooks is not a setting"):
+    with pytest.raises(UsageError, match="hooks should be a list"):
         trust(config)
     with pytest.raises(UsageError, match=r"Did you mean sandbox\.deny_network"):
         site.write(project="sandbox.deny_netwrok = true").load()
