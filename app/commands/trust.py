@@ -1,9 +1,9 @@
 """`bosal trust`: shows what a project's file asks for, and trusts that content."""
 
-import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
+from bosal.app.keyboard import agrees
 from bosal.engine.config import Config, revoke, trust
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.text import printable
@@ -39,11 +39,4 @@ async def run(arguments: Namespace, config: Config) -> int:
 def _agrees() -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         raise UsageError("There is no terminal to ask on, so nothing was trusted. To trust this, add --yes.")
-    # The event loop's own handler would hold Ctrl+C back until the line is read.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        return input("Trust it? [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    return agrees("Trust it?")

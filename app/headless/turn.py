@@ -5,8 +5,6 @@ import contextlib
 import signal
 import sys
 
-import msgspec
-
 from bosal.app.console import EXIT_STATUS, say, say_json, warn
 from bosal.app.headless.progress import Progress, waiting_lines
 from bosal.engine.records.base import BosalError, UsageError
@@ -76,9 +74,7 @@ async def _follow(conversation: Conversation, command: Command, output_format: s
 
 
 def _event(event: Event) -> object:
-    if not isinstance(event, Row):
-        return event
-    return msgspec.to_builtins(event.fact) | {"seq": event.seq, "at": event.at, "session_id": event.conversation}
+    return event.as_event() if isinstance(event, Row) else event
 
 
 def _report(conversation: Conversation, result: Outcome, output_format: str, queued: bool) -> None:

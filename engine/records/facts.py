@@ -5,7 +5,7 @@ They are a stored format: a new field needs a default, and a kind or a field is 
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from bosal.engine.records.base import Json, Record
 from bosal.engine.records.details import Details
@@ -36,6 +36,10 @@ class Row(Struct, frozen=True, gc=False):
     conversation: str
     at: float
     fact: Fact
+
+    def as_event(self) -> Json:
+        """One flat object, as `stream-json` and exports give it."""
+        return {**to_builtins(self.fact), "seq": self.seq, "at": self.at, "session_id": self.conversation}
 
 
 class Opened(Fact, frozen=True):

@@ -21,7 +21,7 @@ from bosal.engine.host.secrets import Secrets
 from bosal.engine.host.shell import Shell
 from bosal.engine.journal.journal import Journal, Log
 from bosal.engine.models.model import Model
-from bosal.engine.records.base import UsageError, new_id
+from bosal.engine.records.base import BosalError, UsageError, new_id
 from bosal.engine.records.facts import ModeChosen
 from bosal.engine.runtime.bus import Bus
 from bosal.engine.runtime.conversation import Conversation
@@ -46,7 +46,7 @@ class Engine:
     def __init__(self, config: Config, journal: Journal, attended: bool, exits: contextlib.AsyncExitStack) -> None:
         self.config = config
         self.journal = journal  # for the engine's own use
-        self.sessions = Sessions(journal)
+        self.sessions = Sessions(journal, config)
         self._attended = attended
         self._exits = exits
 
@@ -61,6 +61,7 @@ class Engine:
         """Takes over a stored conversation and ends what a crash cut off. Nothing runs until it is sent a command."""
         with contextlib.ExitStack() as undo:
             held = undo.enter_context(lock(self.config.data, found := await self.sessions.find(name)))
+            await self._check(found)
             log = await self.journal.log(found)
             waits = bool(log.state[Approvals].open)
             conversation = self._wire(self.config.over(log.state[Turn].options) if waits else self.config, log, held)
@@ -73,6 +74,15 @@ class Engine:
             await conversation.close()
             raise
         return conversation
+
+    async def _check(self, conversation: str) -> None:
+        from bosal.engine.journal.verifying import verify_conversation
+
+        if problems := await verify_conversation(self.journal, conversation):
+            raise BosalError(
+                f"The journal {self.journal.database.path} is damaged, and was left as it is. {problems[0].message} "
+                f"Restore it from a backup, or go on from what it now says: bosal sessions fork {conversation}"
+            )
 
     def _wire(self, config: Config, log: Log, held: contextlib.AbstractContextManager[object]) -> Conversation:
         runtime, sandbox = config.settings.runtime, config.settings.sandbox

@@ -44,8 +44,7 @@ async def export(engine: Engine, name: str, form: Format) -> bytes:
 
 
 def event(row: Row) -> Json:
-    place = {"seq": row.seq, "at": row.at, "session_id": row.conversation, "version": VERSION}
-    return {**msgspec.to_builtins(row.fact), **place}
+    return row.as_event() | {"version": VERSION}
 
 
 def json_lines(values: Iterable[object]) -> bytes:

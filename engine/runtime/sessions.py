@@ -40,7 +40,7 @@ Summaries = list[Summary]
 class Sessions:
     """A `name` is `latest`, an id, or the start of one."""
 
-    def __init__(self, journal: Journal, config: Config | None = None) -> None:
+    def __init__(self, journal: Journal, config: Config) -> None:
         self._journal = journal
         self._config = config
         self._index: Index | None = None
@@ -110,7 +110,7 @@ class Sessions:
         title = " ".join(encodable(title).split())
         if not 0 < len(title) <= LONGEST_TITLE:
             raise UsageError(f"Give a title of 1 to {LONGEST_TITLE} characters.")
-        title = Secrets(self._config.secrets()).mask(title) if self._config else title
+        title = Secrets(self._config.secrets()).mask(title)
         await (await self._journal.log(await self.find(name))).append(Renamed(title))
 
     async def fork(self, name: str) -> str:
@@ -144,8 +144,7 @@ class Sessions:
         try:
             await scrub(journal)
         finally:
-            if self._config:
-                await forget(self._config, journal)
+            await forget(self._config, journal)
 
 
 def _recent_costs(state: State) -> tuple[tuple[str, float, int], ...]:

@@ -5,6 +5,7 @@ import sqlite3
 
 import pytest
 
+from bosal.engine.config import load
 from bosal.engine.journal.journal import Journal
 from bosal.engine.journal.verifying import verify, verify_conversation
 from bosal.engine.records.facts import CallFinished, Said
@@ -13,14 +14,14 @@ from support.model_server import say
 
 
 @pytest.fixture
-async def journal(tmp_path):
+async def journal(tmp_path, workspace, environ):
     """Rows 1, 4, … 13 are a's, and 2, 5, … 14 are b's. The third conversation is deleted, and row 17 names a blob."""
     journal = await Journal.open(tmp_path / "journal.db")
     logs = [journal.new_log(name) for name in "abc"]
     for number in range(5):
         for log in logs:
             await log.append(Said(f"m{number}", f"Message {number}"))
-    await Sessions(journal).delete("c")
+    await Sessions(journal, load({"cwd": workspace}, environ)).delete("c")
     await logs[0].append(CallFinished("call", "ok", "", artifact=await logs[0].blobs.put(b"output")))
     yield journal
     await journal.close()

@@ -1,8 +1,10 @@
 """A kill at any commit of a turn that edits, runs commands and waits for an approval."""
 
 import asyncio
+import contextlib
 import itertools
 import signal
+import sqlite3
 import sys
 from collections import Counter
 from pathlib import Path
@@ -129,3 +131,14 @@ def test_the_model_cannot_repeat_a_cut_command_unasked(bosal, model, workspace):
     model.script(call("shell", command=ONCE_SLOW))
     run = bosal("-p", "-c", "Go on", *AUTO)
     assert (run.returncode, ran(workspace)) == (4, ["x"]) and "may have run already" in run.stderr
+
+
+def test_an_altered_conversation_is_not_resumed(bosal, model, home):
+    model.fallback = say("Done.")
+    bosal("-p", "Use the staging database")
+    with contextlib.closing(sqlite3.connect(next(home.rglob("journal.db")))) as database, database:
+        database.execute("UPDATE facts SET body = replace(body, 'staging', 'live')")
+
+    run = bosal("-p", "-c", "Go on")
+
+    assert run.returncode == 1 and "was altered" in run.stderr and len(model.requests) == 1

@@ -10,7 +10,6 @@ from bosal.engine.host.snapshots.store import Store
 from bosal.engine.records.facts import Deleted, Opened, Said
 from bosal.engine.records.undo import EffectEnded
 from bosal.engine.runtime import audit, budget, exports
-from bosal.engine.runtime.sessions import Sessions
 from bosal.engine.views.spending import Spending
 from support.harness import AUTO, BOSAL
 from support.model_server import call, say
@@ -87,7 +86,7 @@ async def test_delete_frees_none_of_todays_money(agent):
 async def test_delete_erases_the_snapshots_that_no_fork_needs(agent):
     name = await stored(agent, "Write", call("write_file", path="a.txt", content="text"), say("Done."))
     [effect], config = agent.facts(EffectEnded), agent.engine.config
-    sessions = Sessions(agent.engine.journal, config)
+    sessions = agent.engine.sessions
 
     for doomed, kept in ((await sessions.fork(name), True), (name, False)):
         await sessions.delete(doomed)
