@@ -65,7 +65,9 @@ def each(terminal: Terminal, times: int, act: Callable[[int], object]) -> float:
     for number in range(times):
         screen = terminal.screen
         act(number)
-        terminal.wait_for(lambda screen=screen: terminal.screen != screen)  # type: ignore[misc]
+        terminal.wait_for(lambda screen=screen: terminal.screen != screen)
+        until = time.monotonic() + 0.03  # so that no two actions share a frame
+        terminal.wait_for(lambda until=until: time.monotonic() > until)
     return (cpu_ms(terminal) - before) / times
 
 
@@ -73,18 +75,17 @@ def conversation(workspace: Path, environ: dict[str, str], messages: int) -> dic
     began = time.monotonic()
     with Terminal([BOSAL, *AUTO, "-c"], home=environ["HOME"], cwd=workspace, env=environ, size=(120, 40)) as terminal:
         terminal.wait_for(lambda: f"Answer {messages // 2}:".encode() in terminal.output)
-        figures = {"open": (time.monotonic() - began) * 1e3}
-        terminal.wait_for("context")
-        figures["open, until all is read"] = (time.monotonic() - began) * 1e3
-        time.sleep(1)
+        figures = {"open, until it shows": (time.monotonic() - began) * 1e3}
+        time.sleep(1.5)
+        figures["open, CPU until idle"] = cpu_ms(terminal)
 
         def resize(number: int) -> None:
             terminal.resize(columns := 100 + number, 40)
             terminal.wait_for(lambda: terminal.screen.split("\n")[-2] == "─" * columns)
 
-        figures["scroll a page"] = each(terminal, 12, lambda _: terminal.send("\x1b[5~"))
+        figures["scroll a page"] = each(terminal, 60, lambda n: terminal.send("\x1b[6~" if n // 12 % 2 else "\x1b[5~"))
         figures["resize"] = each(terminal, 20, lambda number: resize(21 + number))
-        figures["type a key"] = each(terminal, 100, lambda number: terminal.send("abcde"[number % 5]))
+        figures["type a key"] = each(terminal, 60, lambda number: terminal.send("abcde"[number % 5]))
         return figures
 
 

@@ -102,7 +102,7 @@ class BosalApp(TerminalApp[str]):
             if self.browsing and (isinstance(event, events.Paste) or event.is_printable):
                 self.prompt.focus()
             if self.session:
-                self.session.desk.heard_key()
+                self.session.desk.heard_key(event.time)
         await super().on_event(event)
 
     @property
@@ -187,7 +187,7 @@ class BosalApp(TerminalApp[str]):
             self.notify("Press Ctrl+C again to exit", timeout=TWICE)
             if self.session and self.session.desk.back_out():
                 return
-            if self.prompt.in_use:
+            if self.prompt.in_use and self.prompt.display:
                 self.prompt.text = ""
             elif self.session and self.session.is_open and self.session.conversation.activity == "working":
                 await self.action_control("interrupt")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from typing import TYPE_CHECKING
 
 from bosal.widgets.cards import Answer, Card
@@ -25,6 +26,7 @@ class Desk:
         self._cards: list[Card] = []
         self._unbidden: set[Card] = set()
         self._declined = False  # the user went back to the prompt on purpose
+        self._quiet_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -86,7 +88,7 @@ class Desk:
             self._arm(True)
         else:
             self._arm(False, refocus)
-            self.heard_key()
+            self._wait_for_quiet()
 
     @property
     def _held_back(self) -> bool:
@@ -104,7 +106,13 @@ class Desk:
             prompt.focus()
         self._app.activity.unanswered = bool(self.top) and not armed and self._held_back
 
-    def heard_key(self) -> None:
+    def heard_key(self, at: float) -> None:
+        """`at` is when it was pressed, by the monotonic clock."""
+        if self.armed and self.top in self._unbidden and at < self._quiet_at:  # it was on its way, and we were busy
+            self._arm(False)
+        self._wait_for_quiet()
+
+    def _wait_for_quiet(self) -> None:
         if self._timer:
             self._timer.cancel()
         if self.top and not self.armed:
@@ -112,10 +120,11 @@ class Desk:
 
     def message_sent(self) -> None:
         self._declined = False
-        self.heard_key()
+        self._wait_for_quiet()
 
     def _fell_quiet(self) -> None:
         if self._app.is_running and self.top:
+            self._quiet_at = time.monotonic()
             self._arm(not self._held_back, refocus=False)
 
     def switch(self) -> bool:

@@ -13,6 +13,8 @@ from bosal.engine.runtime.locks import InUse
 if TYPE_CHECKING:
     from bosal.app.tui.session import Session
 
+_LAST_ROWS = 300  # more than fill a screen
+
 
 async def configure(session: Session) -> bool:
     """False if the app is to end here."""
@@ -47,6 +49,7 @@ async def first_conversation(session: Session) -> Conversation:
         name = await pick_session(session)
     if name is None:
         return await session.engine.start()
+    await _show_the_end(session, name)
     try:
         return await session.engine.resume(name)
     except InUse as error:
@@ -54,3 +57,9 @@ async def first_conversation(session: Session) -> Conversation:
         if not await session.confirm(report, "Fork"):
             raise
         return await session.engine.resume(await session.engine.sessions.fork(error.conversation))
+
+
+async def _show_the_end(session: Session, name: str) -> None:
+    """Resuming folds all of a conversation several times over, and the user need not wait for that to read it."""
+    session.app.transcript.feed((await session.engine.sessions.read(name)).standing[-_LAST_ROWS:])
+    await session.app.transcript.wait_for_refresh()

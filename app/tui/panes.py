@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from bosal.engine.records.text import count, dollars, one_line
 from bosal.engine.runtime import budget, context, workspace
+from bosal.engine.views.approvals import Unknowns
 from bosal.engine.views.blocks import Answer, Thought
 from bosal.engine.views.choices import Todos
 from bosal.engine.views.standing import Standing
@@ -63,7 +64,9 @@ class Panes:
         side.todo, side.workers_, side.budget, side.approvals = todo, workers, standing, matters
         done, busy = sum(item.status == "done" for item in todo), sum(worker.busy for worker in workers)
         self._news = {}
-        if len(matters) > 1 or any(matter.unknown for matter in matters):  # a single request has its card
+        began = state[Turn].started
+        just_cut = any(not began or cut.at >= began.at for cut in state[Unknowns].by_call.values())
+        if just_cut or sum(not matter.unknown for matter in matters) > 1:  # a single request has its card
             self._news["approvals"] = f"{len(matters)} to decide"
         if done < len(todo) or (todo and state[Turn].active):
             self._news["todo"] = f"todo {done}/{len(todo)}"
@@ -102,7 +105,8 @@ class Panes:
         self._app.status_line.folded = " · ".join(filter(None, (self._news.get(p) for p in PANES if p not in shown)))
 
     def toggle(self, pane: Pane) -> None:
-        self._chosen[pane] = pane not in self._side.shown
+        self._chosen[pane] = shown = pane not in self._side.shown
+        self._app.notify("" if shown else f"/{pane} shows that pane again")
         self.arrange(self._app.size.width)
 
     def toggle_all(self) -> None:

@@ -20,7 +20,7 @@ from bosal.engine.records.commands import Continue, Run, Say
 from bosal.engine.records.facts import Rewound, Row, TurnEnded
 from bosal.engine.records.live import Event
 from bosal.engine.records.reports import Report
-from bosal.engine.runtime import workspace
+from bosal.engine.runtime import budget, workspace
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.engine import Engine, open_engine
 from bosal.engine.views.turn import Inbox
@@ -140,7 +140,7 @@ class Session(Dialogue):
             self._redraw()
             events = [event for event in events if not isinstance(event, Row)]
         self.app.transcript.feed(events)
-        if facts or not events:
+        if facts or not events or self.conversation.activity != "working":
             self._read_state()
         else:
             self.panes.read_activity()
@@ -165,4 +165,7 @@ class Session(Dialogue):
         return await pick_session(self)
 
     async def show_pane(self, name: Literal["todo", "budget", "workers"], report: Report) -> None:
-        self.panes.toggle(name)
+        if name == "budget" and budget.standing(self.conversation).holds:
+            await self.show(report)  # it names the requests to settle, for which the pane is too narrow
+        else:
+            self.panes.toggle(name)

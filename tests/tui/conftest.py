@@ -45,7 +45,8 @@ class StillApp(BosalApp):
 
     def export_screenshot(self, **options):
         svg = re.sub(r"@font-face \{.*?\}\s*", "", super().export_screenshot(**options), flags=re.DOTALL)
-        return svg.replace("Fira Code, monospace", "Fira Code, Menlo, DejaVu Sans Mono, monospace")
+        svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+        return svg.replace("Fira Code, monospace", "Menlo, DejaVu Sans Mono, monospace")
 
 
 class User:

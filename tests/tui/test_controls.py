@@ -85,6 +85,20 @@ async def test_a_refused_message_returns_to_the_draft_and_history_holds_no_key(u
     assert KEY not in history
 
 
+async def test_a_journal_that_cannot_be_written_is_shown_and_the_app_lives(user):
+    async with user.running() as app:
+        user.model.script(step := held(say("Lost.")), say("Back."))
+        await user.enter("Go")
+        await user.until(step.reached.is_set)
+        await app.session.engine.journal.database.query("PRAGMA query_only = ON")
+        step.release.set()
+        await user.until(lambda: user.conversation.halted)
+        await user.until(lambda: app.transcript.chat.blocks[-1].plain() == user.conversation.halted)
+        await app.session.engine.journal.database.query("PRAGMA query_only = OFF")
+        await user.enter("Again")
+        await user.until("Back.")
+
+
 async def test_ctrl_c_copies_then_clears_then_exits(user):
     async with user.running() as app:
         await user.turn(say("An **answer**."))
@@ -169,7 +183,8 @@ async def test_a_bare_resume_offers_to_fork_what_is_in_use(user, agent):
         await user.press("enter")
         await user.card("open in another Bosal")
         await user.enter("y")
-        await user.until("From the other window.")
+        await user.opened()
+        assert "From the other window." in user.screen
         assert user.conversation.id != agent.conversation.id
 
 

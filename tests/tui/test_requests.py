@@ -27,7 +27,7 @@ async def test_enter_decides_an_approval(user, keys, told):
     async with user.running():
         await user.turn(WRITE, say("Over."))
         await user.card("Create notes.md")
-        await user.press(*keys)
+        await user.press("x", "enter", "backspace", *keys)
         assert not user.facts(Decided)
         await user.press("enter")
         await user.until("Over.")
@@ -184,3 +184,14 @@ async def test_it_rings_only_when_the_window_is_not_focused(user):
         last.release.set()
         await user.until(lambda: len(app.rung) == 2)
         assert app.rung == ["Waiting for you: Write notes.md", "Unseen."]
+
+
+async def test_a_key_pressed_before_the_card_was_ready_does_not_answer_it(user):
+    async with user.running() as app:
+        late = [events.Key("y", "y"), events.Key("enter", None)]
+        await user.turn(WRITE)
+        await user.card("Create notes.md")
+        for key in late:
+            app.post_message(key)
+        await user.until("↳ y")
+        assert not user.facts(Decided)

@@ -38,7 +38,11 @@ class _Listing(Card):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
-        self.finish(Answer(self.choices[event.option_index].value))
+        self.chosen(self.choices[event.option_index])
+
+    def chosen(self, choice: Choice) -> None:
+        """By the mouse."""
+        self.finish(Answer(choice.value))
 
 
 class Decision(_Listing):
@@ -60,11 +64,15 @@ class Decision(_Listing):
     ) -> None:
         super().__init__(title, body, rows=len(choices), **options)
         self.choices, self._own, self._default = choices, own, default
+        self._own_words = False
         for number, choice in enumerate(choices, 1):
             detail = f"  {printable(choice.detail)}" * bool(choice.detail)
             row = Content.assemble((f"{number:<3}", _QUIET), printable(choice.label), (detail, _QUIET))
             self.options.add_option(Option(row))
         self.options.highlighted = default
+
+    def chosen(self, choice: Choice) -> None:
+        self.finish(Answer(choice.value, self.text.strip() if self._own_words and choice.value == self._own else ""))
 
     def _named(self) -> int | None:
         """The choice that the field's text stands for. A label counts first, as it may itself be a number."""
@@ -79,16 +87,18 @@ class Decision(_Listing):
         )
 
     def edited(self) -> None:
+        typed = self.text.strip()
         own = next((at for at, choice in enumerate(self.choices) if choice.value == self._own), None)
-        named = self._named() if self.text.strip() else self._default
-        self.options.highlighted = own if named is None else named
+        named = self._named() if typed else self._default
+        # Where words decide for a choice, a lone letter is more likely a key that was meant for another.
+        self._own_words = named is None and self._own is not None and (own is None or len(typed) > 1)
+        self.options.highlighted = own if self._own_words else named
 
     def press(self, key: str) -> bool:
-        own_words = bool(self.text.strip()) and self._named() is None
         if key != "enter":
-            return not own_words and self.move(key)
-        if own_words and self._own is not None:
-            self.finish(Answer(self._own, self.text.strip()))
+            return not self._own_words and self.move(key)
+        if self._own_words:
+            self.finish(Answer(self._own or "", self.text.strip()))
         elif choice := self.highlighted:
             self.finish(Answer(choice.value))
         return True

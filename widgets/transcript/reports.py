@@ -35,14 +35,16 @@ class Row(Chunk, frozen=True, kw_only=True):
 
     def lay_out(self, width: int) -> list[Line]:
         *first, last = (printable(" ".join(cell.split())) for cell in self.cells)
-        lead = "".join(cell + " " * (room + 2 - cells(cell)) for cell, room in zip(first, self.widths, strict=False))
-        spans = ((lead, self.classes), (last, self.classes or ("muted" if len(first) == 1 else "")))
-        indent = cells(lead) if 2 * cells(lead) < width else 0
-        head, *rest = wrap(spans, width, blank(self.margin))
-        if not (rest and indent):
-            return [head, *rest]
-        head, *rest = wrap(spans[1:], width, blank(self.margin + indent))
-        return [Line((spans[0], *head.spans), blank(self.margin)), *rest]
+        widths = self.widths if len(first) > 1 else (min(self.widths[0], width // 3),)  # a term, and what it means
+        lead = "".join(cell + " " * (room + 2 - cells(cell)) for cell, room in zip(first, widths, strict=False))
+        indent, margin = sum(widths[: len(first)]) + 2 * len(first), blank(self.margin)
+        start, end = (lead, self.classes), (last, self.classes or ("muted" if len(first) == 1 else ""))
+        if 2 * indent > width:
+            return wrap((start, end), width, margin)
+        head, *rest = wrap((end,), width, blank(self.margin + indent))
+        if first and cells(first[-1]) > widths[len(first) - 1]:
+            return [*wrap((start,), width, margin), head, *rest]
+        return [Line((start, *head.spans), margin), *rest]
 
 
 class Share(Chunk, frozen=True, kw_only=True):

@@ -91,6 +91,7 @@ class Transcript(Pager):
 
     def show_last(self) -> None:
         """Brings the last block into view from its first line."""
+        self._unseen = False
         self.go_to(Place(self.block_count() - 1))
 
     def _welcome_block(self) -> Shown:
