@@ -9,7 +9,7 @@ import sys
 from typing import NoReturn
 
 from bosal.app.commands import COMMANDS
-from bosal.app.console import EXIT_STATUS, FORMATS, add_output_options, fail, from_variable, warn
+from bosal.app.console import FORMATS, add_output_options, fail, from_variable, say_result, secure_streams, warn
 from bosal.app.options import add_options, options_of, variable_for
 from bosal.engine import __version__
 from bosal.engine.config import load
@@ -24,16 +24,21 @@ class Parser(argparse.ArgumentParser):
 def main() -> NoReturn:
     # Start-up makes many objects and next to no garbage. `launch.run` turns the collector on again.
     gc.disable()
+    if sys.getfilesystemencoding() == "ascii":  # no path or command could hold any other character
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    secure_streams()
     words = sys.argv[1:]
     try:
         status = _dispatch(words)
         sys.stdout.flush()
     except BosalError as error:
         status = fail(error, _output_format(words))
-    except KeyboardInterrupt:
-        status = EXIT_STATUS["cancelled"]
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and stop.code != 128 + signal.SIGTERM:
+            raise
+        say_result("cancelled", _output_format(words))
+        status = 128 + (signal.SIGTERM if isinstance(stop, SystemExit) else signal.SIGINT)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 128 + signal.SIGPIPE
     gc.freeze()  # spares the interpreter a last sweep over every module
     sys.exit(status)
@@ -43,7 +48,9 @@ def _dispatch(words: list[str]) -> int:
     parser = _parser()
     if (at := _command_at(parser, words)) is not None:
         return _subcommand(words[at], words[:at] + words[at + 1 :])
-    arguments = parser.parse_intermixed_args(words)
+    end = words.index("--") if "--" in words else len(words)  # parse_intermixed_args can lose a `--`
+    arguments = parser.parse_intermixed_args(words[:end])
+    arguments.prompt += words[end + 1 :]
     if arguments.output_format not in FORMATS:
         parser.error(f"{variable_for('output_format')} must be one of {', '.join(FORMATS)}")
     if arguments.resume and not arguments.prompt and " " in arguments.resume:

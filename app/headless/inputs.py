@@ -1,8 +1,8 @@
 """A headless run's task, from the command line and stdin."""
 
+import codecs
 import os
 import select
-import sys
 
 import msgspec
 
@@ -19,7 +19,7 @@ def read_task(words: list[str], required: bool) -> tuple[str, str]:
     piped = ""
     if "-" in words:
         piped = _stdin()
-    elif sys.stdin and not os.isatty(0):
+    elif not os.isatty(0):
         if (required and not prompt) or select.select([0], [], [], PIPE_WAIT)[0]:
             piped = _stdin()
         else:
@@ -41,7 +41,8 @@ def read_schema(path: str) -> Json:
 
 def _stdin() -> str:
     try:
-        return _text(sys.stdin.buffer.read(MAX_INPUT + 1), "The input").strip("\n") if sys.stdin else ""
+        with open(0, "rb", closefd=False) as stdin:
+            return _text(stdin.read(MAX_INPUT + 1), "The input").strip("\n")
     except OSError:
         return ""  # open for writing only, as under nohup
 
@@ -49,7 +50,8 @@ def _stdin() -> str:
 def _text(data: bytes, name: str) -> str:
     if len(data) > MAX_INPUT:
         raise UsageError(f"{name} is over {MAX_INPUT // 1_000_000} MB. Save it to a file, and name that in the prompt.")
-    if b"\0" in data:
+    # A log may hold a stray NUL.
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data.count(0, 0, 8192) > 8:
         raise UsageError(f"{name} is not UTF-8 text: it is binary, or UTF-16. Convert it to UTF-8.")
     text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     return text if text.strip() else ""
