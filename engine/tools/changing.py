@@ -13,7 +13,7 @@ from bosal.engine.records.base import encodable
 from bosal.engine.records.files import FileWritten
 from bosal.engine.records.text import count
 from bosal.engine.tools import diffs, splice
-from bosal.engine.tools.file_access import LARGEST_FILE, compute, count_cut_marks, decode, existing
+from bosal.engine.tools.file_access import LARGEST_FILE, compute, count_cut_marks, decode, existing, key
 from bosal.engine.tools.read import PAGE_CHARACTERS
 from bosal.engine.tools.splice import Spliced
 from bosal.engine.tools.tool import Context, Grant, Interrupted, Prepared, Result, ToolError
@@ -24,7 +24,7 @@ from bosal.engine.waiting import uninterrupted
 async def prepare_write(context: Context, text: str, content: str) -> Prepared:
     path = resolve(context.policy, text, write=True)
     name = shown(context.policy, path)
-    data = _utf8(content)
+    data = content.encode()
     if text.endswith("/"):
         raise ToolError(f"{name}/ names a folder. Give a file's path; its folders are made with it.")
     if not path.exists():
@@ -33,7 +33,7 @@ async def prepare_write(context: Context, text: str, content: str) -> Prepared:
             raise ToolError(f"{shown(context.policy, blocker)} is a file, so it cannot hold {name}. Use another path.")
         fresh = Spliced(data, [(0, 0, 0, len(data))])
         return await compute(len(data), lambda: _prepared(context, path, None, "", fresh, whole=True))
-    known = context.state[Files].known.get(str(path))
+    known = context.state[Files].known.get(key(path))
 
     def prepare() -> Prepared:
         old, seen = _current(path, name, known)
@@ -52,12 +52,12 @@ async def prepare_edit(context: Context, text: str, old_text: str, new_text: str
         )
     path = await existing(context, text, write=True)
     name = shown(context.policy, path)
-    known = context.state[Files].known.get(str(path))
+    known = context.state[Files].known.get(key(path))
 
     def prepare() -> Prepared:
         old, seen = _current(path, name, known)
         try:
-            spliced = splice.edit(old, _utf8(old_text), _utf8(new_text), everywhere=everywhere)
+            spliced = splice.edit(old, old_text.encode(), new_text.encode(), everywhere=everywhere)
         except splice.NoMatch:
             raise _miss(context, name, old, old_text) from None
         if spliced.data == old:
@@ -66,12 +66,6 @@ async def prepare_edit(context: Context, text: str, old_text: str, new_text: str
         return _prepared(context, path, old, seen.digest, spliced, whole=not seen.unseen)
 
     return await compute(path.stat().st_size, prepare)
-
-
-def _utf8(text: str) -> bytes:
-    if encodable(text) != text:
-        raise ToolError("The text holds half of a surrogate pair, which no file can store. Send the whole character.")
-    return text.encode()
 
 
 def _digest(data: bytes) -> str:
@@ -159,8 +153,8 @@ def _prepared(
     context: Context, path: Path, old: bytes | None, digest: str, spliced: Spliced, *, whole: bool
 ) -> Prepared:
     name, new = shown(context.policy, path), spliced.data
-    if str(path) != encodable(str(path)):
-        raise ToolError(f"The name {name} is not UTF-8. Rename the file, or change it in the shell.")
+    if key(path) != str(path):  # undo could not record it
+        raise ToolError(f"The path {key(path)} is not UTF-8. Change the file in the shell, or have the path renamed.")
     windows = list(diffs.windows(old or b"", new, spliced.places))
     _check_marks(context, old or b"", new, windows)
     diff = diffs.diff(name, old or b"", new, windows, context.secrets.mask, created=old is None)
@@ -172,6 +166,8 @@ def _prepared(
     def write() -> Result:
         if new == old:
             return Result(f"{name} already has this content.", brief="unchanged")
+        root = context.policy.root
+        gone = path.is_relative_to(root) and not root.is_dir()
         try:
             write_atomically(path, new, check=check)
         except OSError as error:
@@ -180,8 +176,9 @@ def _prepared(
         brief = f"+{diff.added:,} -{diff.removed:,}"
         places = f" in {len(spliced.places):,} places" if len(spliced.places) > 1 else ""
         text = f"Created {name} with {count(lines, 'line')}." if old is None else f"Changed {name}{places} ({brief})."
-        fact = FileWritten(str(path), name, _digest(new), lines, whole)
-        return Result(f"{text} {spliced.note}".rstrip(), brief=brief, details=diff, facts=(fact,))
+        fact = FileWritten(key(path), name, _digest(new), lines, whole)
+        note = "The workspace had been deleted, so the file is in a new, empty one." if gone else spliced.note
+        return Result(f"{text} {note}".rstrip(), brief=brief, details=diff, facts=(fact,))
 
     async def run(grant: Grant) -> Result:
         # A thread cannot be stopped, so a write that has begun is seen through and reported.

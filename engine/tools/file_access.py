@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bosal.engine.host import paths
-from bosal.engine.records.base import BosalError
+from bosal.engine.records.base import BosalError, encodable
 from bosal.engine.tools.tool import Context
 
 T = TypeVar("T")
@@ -35,6 +35,11 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def key(path: Path) -> str:
+    """The path as the journal holds it, which takes no name that is not UTF-8."""
+    return encode(str(path)).decode(errors="backslashreplace")
+
+
 async def compute(size: int, work: Callable[[], T]) -> T:
     """Small work is done at once, since a thread would cost more than it does."""
     return work() if size <= _SMALL else await asyncio.to_thread(work)
@@ -46,6 +51,8 @@ async def existing(context: Context, text: str, *, write: bool = False) -> Path:
     path = paths.resolve(policy, text, write=write)
     if path.exists():
         return path
+    if not policy.root.is_dir():
+        raise BosalError(f"The workspace {encodable(str(policy.root))} has been deleted. Tell the user.")
     from bosal.engine.host.ripgrep import workspace_files
 
     try:

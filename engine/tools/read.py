@@ -21,6 +21,7 @@ from bosal.engine.tools.file_access import (
     cut_mark,
     decode,
     existing,
+    key,
     read_paths,
 )
 from bosal.engine.tools.tool import Arguments, Context, Grant, Prepared, Result, Tool, ToolError
@@ -101,7 +102,7 @@ def _read(path: Path, name: str, first: int, limit: int, context: Context) -> Re
         size = os.fstat(file.fileno()).st_size
         survey = _survey(file, size, first)
         if survey.lines == 0:
-            return Result(f"{name} is empty.", brief="empty", facts=(FileSeen(str(path), survey.digest, 0, ()),))
+            return Result(f"{name} is empty.", brief="empty", facts=(FileSeen(key(path), survey.digest, 0, ()),))
         if survey.start is None:
             raise ToolError(f"{name} has only {count(survey.lines or 0, 'line')}. Read it with a smaller offset.")
         page = _fetch(file, survey.start, limit, width, context.secrets)
@@ -130,7 +131,7 @@ def _read(path: Path, name: str, first: int, limit: int, context: Context) -> Re
     if notes:
         rows.append(f"\n[{' '.join(notes)}]")
     brief = count(last, "line") if len(page.lines) == survey.lines else f"lines {first:,}-{last:,}"
-    facts = (FileSeen(str(path), survey.digest, survey.lines or 0, tuple(spans)),) if survey.digest else ()
+    facts = (FileSeen(key(path), survey.digest, survey.lines or 0, tuple(spans)),) if survey.digest else ()
     return Result("\n".join(rows), brief=brief, facts=facts)
 
 

@@ -87,7 +87,7 @@ def _state(command: Command, printed: bool) -> str:
     if command.stopped:
         return f"{command.stopped} before it finished. What it had done until then stays done."
     if command.status:
-        return f"Error: exit status {command.status}"
+        return f"Exit status {command.status}"
     return "" if printed and not command.job else f"Exit status 0{'' if command.job else ', no output'}"
 
 

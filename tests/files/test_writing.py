@@ -147,3 +147,19 @@ def test_a_full_disk_leaves_the_file_as_it_was(workspace, put, linked):
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=workspace, capture_output=True, text=True)
     assert "File too large" in done.stderr and path.read_text() == "old\n" and os.listdir(workspace) == ["f"]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="APFS takes only UTF-8 names")
+async def test_a_path_that_is_not_utf8_is_read_and_its_change_is_refused(put, workspace, batch):
+    (workspace / "f").symlink_to(put("caf\udce9/f", "old\n"))
+    read, edit = await batch(READ, EDIT)
+    assert read.text == "1\told"
+    assert "caf\\xe9/f is not UTF-8" in edit.text and (workspace / "f").read_text() == "old\n"
+
+
+async def test_the_file_tools_tell_of_a_deleted_workspace(agent, workspace, batch):
+    await agent.open()
+    workspace.rmdir()
+    listed, written = await batch(call("list_files"), WRITE)
+    assert "has been deleted" in listed.text and "had been deleted" in written.text
+    assert (workspace / "f").read_text() == "new\n"

@@ -20,7 +20,7 @@ from support.model_server import call, say
 async def test_both_streams_and_the_status_reach_the_model(agent, sandbox):
     command = "echo out; echo err >&2; exit 3"
     result = await agent.call("shell", command=command)
-    assert (result.outcome, result.text) == ("failed", "out\n[stderr]\nerr\n[Error: exit status 3]")
+    assert (result.outcome, result.text) == ("failed", "out\n[stderr]\nerr\n[Exit status 3]")
     assert result.details == Execution(command, output="out\n[stderr]\nerr\n", exit_status=3)
     assert (await agent.call("shell", command="true")).text == "[Exit status 0, no output]"
     assert (await agent.call("shell", command="kill -9 $$")).details.exit_status == 137

@@ -27,7 +27,7 @@ async def test_a_job_is_read_piece_by_piece(agent, gate, sandbox):
     assert (await agent.call("job_read", job="1")).text == "[Job 1 is running, with no new output.]"
     gate()
     result = await agent.call("job_read", job=1, wait=60)
-    assert (result.text, result.details.exit_status) == ("two\n[Error: exit status 5]", 5)
+    assert (result.text, result.details.exit_status) == ("two\n[Exit status 5]", 5)
 
 
 async def test_a_secret_split_between_two_reads_leaks_no_part(agent, workspace, gate):
