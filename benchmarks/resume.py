@@ -33,8 +33,8 @@ def prepare(folder: Path, steps: int, model: ModelServer, provider: Provider) ->
     return bosal
 
 
-def resume(bosal: Program, compacted: bool) -> tuple[float, float, float]:
-    """CPU and wall milliseconds, and peak megabytes, of one more turn on the conversation as it was saved."""
+def resume(bosal: Program, compacted: bool) -> tuple[float, float]:
+    """CPU and wall milliseconds of one more turn on the conversation as it was saved."""
     folder = bosal.workspace.parent
     shutil.rmtree(folder / "home")
     shutil.copytree(folder / "saved", folder / "home")
@@ -48,8 +48,7 @@ def resume(bosal: Program, compacted: bool) -> tuple[float, float, float]:
     wall = time.perf_counter() - started
     _, progress = process.communicate()
     assert status == 0 and ("Trimmed" in progress) == compacted, progress
-    megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    return (usage.ru_utime + usage.ru_stime) * 1000, wall * 1000, megabytes
+    return (usage.ru_utime + usage.ru_stime) * 1000, wall * 1000
 
 
 def main() -> None:
@@ -64,7 +63,7 @@ def main() -> None:
         for compacted in (False, True):
             runs = [[resume(bosal, compacted) for bosal in programs] for _ in range(options.runs)]
             print("The turn begins by trimming:" if compacted else "The history passes untouched:")
-            for at, unit in enumerate(("ms of CPU", "ms", "MB")):
+            for at, unit in enumerate(("ms of CPU", "ms")):
                 short, long = (statistics.median(run[which][at] for run in runs) for which in (0, 1))
                 print(f"  {short:.0f} against {long:.0f} {unit}: {long / short:.2f} times")
 

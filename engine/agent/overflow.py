@@ -26,10 +26,8 @@ async def learn(agent: Agent, error: ProviderError) -> None:
     smaller = within(budget, window)
     if window >= budget.window or (now.tokens <= smaller.room and smaller.output == budget.output):
         # A server that names the window which was assumed shows only that the count was a little low.
-        share, fixed, passed = 0.85 if stated else 0.5, fixed_part(history, now), 0
-        if history.answered:
-            passed = now.tokens - round(now.ruler.messages(history.since(history.answered.groups)) * now.scale)
-        room = max(passed, fixed + int((now.tokens - fixed) * share)) + MARGIN
+        share, fixed = 0.85 if stated else 0.5, fixed_part(history, now)
+        room = max(now.passed, fixed + int((now.tokens - fixed) * share)) + MARGIN
         window = min(window, budget.window, room + min(budget.output, room // 3))
     endpoint = agent.model.endpoint
     await agent.log.append(

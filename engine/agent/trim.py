@@ -21,7 +21,7 @@ from bosal.engine.views.groups import Exchange, Words, cap_of
 from bosal.engine.views.history import History
 from bosal.engine.views.window import Window
 
-WORTH_A_MANAGER = 200  # tokens that may stay of what it chooses from; with fewer there is nothing to choose
+WORTH_A_MANAGER = 400  # tokens at stake, and of history that stays; with fewer it would cost more than it saves
 MANAGER_FAULTS = 2  # in a row, after which rules do the rest of the turn's trimming
 _BYTE_PASSES = 4
 
@@ -48,7 +48,7 @@ async def fit(agent: Agent, budget: Budget, deep: bool) -> None:
 async def compact(agent: Agent) -> None:
     await agent.log.append(CompactStarted())
     history, budget = agent.state[History], budget_for(agent)
-    if history.groups:
+    if history.opened and history.groups:
         now = await counted(agent)
         fixed = fixed_part(history, now)
         level = min((budget.room - fixed) * AT_TURN_START, now.tokens - fixed)
@@ -143,7 +143,7 @@ class _Trimmer:
         return (
             agent.config.settings.runtime.history_selector == "model"
             and not agent.system  # the manager has none of its own
-            and plan.allowance >= WORTH_A_MANAGER
+            and min(plan.at_stake, self._aim.history) >= WORTH_A_MANAGER
             and agent.state[Window].manager_faults < MANAGER_FAULTS
         )
 

@@ -17,8 +17,10 @@ from bosal.engine.views.window import Window
 MARGIN = 8
 AT_TURN_START = 0.6  # the share of what is left at which a turn begins by trimming
 
-# Tokens that a provider's template adds, and the characters of sealed reasoning that stand for a token.
-_A_MESSAGE, _A_CALL, _A_HEAD, _SEALED = 6, 20, 2048, 5
+_A_MESSAGE, _A_CALL, _FOR_TOOLS = 6, 20, 128  # tokens that a provider's template usually adds
+_MOST_ADDED = 2048  # and the most that it is believed to add to a whole request
+_DOUBT = 1.1  # on what was added since the provider last counted, which may be of another kind than the rest
+_SEALED = 5  # characters of sealed reasoning that stand for a token
 _LONGEST_TOKENS = 8  # bytes a token, on average; a report of fewer tokens is not of the whole request
 
 
@@ -54,8 +56,9 @@ class Ruler:
         self._head: tuple[Opened | None, int] = None, 0
         self._running: tuple[Sequence[Message], int, int] = (), 0, 0  # a list, and the length and size it had
 
-    def tools(self, tools: Iterable[ToolSpec]) -> int:
-        return sum(self.text(msgspec.json.encode(tool).decode()) + _A_CALL for tool in tools)
+    def tools(self, tools: Sequence[ToolSpec]) -> int:
+        specs = (msgspec.json.encode(tool).decode() for tool in tools)
+        return sum(self.text(spec) + _A_CALL for spec in specs) + (_FOR_TOOLS if tools else 0)
 
     def head(self, opened: Opened) -> int:
         if self._head[0] is not opened:
@@ -96,6 +99,7 @@ class Count(Record, frozen=True):
     tokens: int  # of the whole request, as the provider would count them
     scale: float  # the provider's tokens for each one of the ruler's, and at least 1
     ruler: Ruler
+    passed: int  # the tokens of the last request, if this one extends it and it got a reply
 
 
 def fixed_part(history: History, count: Count) -> int:
@@ -128,11 +132,13 @@ class Meter:
         """Blocks while it loads the tokenizer."""
         ruler = self.ruler(endpoints)
         counted = ruler.request(history)
-        if not (history.answered and (reported := self._reported(history, endpoints))):
-            return Count(round(counted * history.trimmed.scale), history.trimmed.scale, ruler)
-        added = ruler.messages(history.since(history.answered.groups))
+        added = ruler.messages(history.since(history.answered.groups)) if history.answered else counted
+        if not (reported := self._reported(history, endpoints)):
+            scale = history.trimmed.scale
+            return Count(round(counted * scale), scale, ruler, round((counted - added) * scale))
         scale = max(reported / (counted - added), 1)
-        return Count(max(reported + round(added * scale), counted if len(endpoints) > 1 else 0), scale, ruler)
+        tokens = reported + round(added * scale * _DOUBT)
+        return Count(max(tokens, counted) if len(endpoints) > 1 else tokens, scale, ruler, reported)
 
     def ruler(self, endpoints: Sequence[Endpoint]) -> Ruler:
         from bosal.engine.context.tokens import counter
@@ -148,4 +154,4 @@ class Meter:
         if not answered or all(endpoint.origin != answered.origin for endpoint in endpoints):
             return 0
         size = self._bytes.request(history) - self._bytes.messages(history.since(answered.groups))
-        return answered.tokens if size / _LONGEST_TOKENS <= answered.tokens <= size + _A_HEAD else 0
+        return answered.tokens if size / _LONGEST_TOKENS <= answered.tokens <= size + _MOST_ADDED else 0

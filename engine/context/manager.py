@@ -105,7 +105,7 @@ class Desk:
         return f"{group.number}: {one_line(own, width - len(outcome))}{outcome}"
 
     def _search(self, arguments: Search) -> str:
-        wanted, lines = arguments.text.lower(), []
+        wanted, lines = arguments.text.lower(), list[str]()
         for group in reversed(self._history.groups):
             if (at := group.text.lower().find(wanted)) >= 0:
                 if len(lines) == MATCHES:

@@ -55,6 +55,7 @@ class Plan:
         self.kept = history.kept_under(history.trimmed)
         self._groups = max(self.kept) + 1  # the newest is always kept
         self.archivable: list[int] = []  # what the manager may choose from, if masking was not enough
+        self.at_stake = 0  # their size
         self.allowance = 0  # for those of them that stay
         self.words_archived = 0
         self._todos = tuple(todos)
@@ -70,6 +71,7 @@ class Plan:
         self._new = min(history.seen, self._groups - 1)  # from this group on, the model has yet to see them
         self._first = self._first_groups()
 
+        self._set_aside_refused()
         newest = self._mask_old_results()
         self._archive(spared={number for number, _ in newest})
         self._make_room(newest)
@@ -135,7 +137,7 @@ class Plan:
         allowed = min(max(self._enough - rest, self._enough * 2 // 5), max(int(self._space * CROWDED) - rest, 0))
         if size <= allowed:
             return
-        self.archivable, self.allowance = numbers, allowed // 2
+        self.archivable, self.at_stake, self.allowance = numbers, size, allowed // 2
         advice = self.advice
         back = [number for number in advice.retrieve if number not in self.kept]
         self.kept = dict(sorted((self.kept | dict.fromkeys(back, ())).items()))
@@ -168,11 +170,11 @@ class Plan:
         if self._total() > crowded:
             self._shorten(sorted(set(own) - set(new)), self._space // 2, least=200)
         if self._at_least(new) > crowded:
-            self._archive_words(self._at_least(new) - self._space * 2 // 3)
+            self._archive_words()
         if self._at_least(new) > crowded:
             self._state = WorkingState()
             self._memo = self._memo_size()
-            self._cap(set(own) - set(new), 0)
+            self._cap((piece for piece in own if piece not in new and piece[0] in self.kept), 0)
         least = self._at_least(new)
         space = max(self._space, min(self._most, least + 4 * TO_WORK_IN))
         if self._total() > space:
@@ -200,14 +202,27 @@ class Plan:
             cap = max(int(cap * min(max((target - floor) / max(total - floor, 1), 0.05), 0.9)), least)
             self._cap(pieces, cap)
 
-    def _archive_words(self, excess: int) -> None:
-        """The last resort. The longest go first: those are pasted text more often than instructions."""
-        history = self.history
-        earlier = [n for n in self.kept if n < history.turn_start and isinstance(history.groups[n], Words)]
-        numbers = [number for number in earlier if number >= self._first or self._unanswered(number)]
-        for number in sorted(numbers, key=lambda number: -self.size(number)):
-            if excess > 0 and number < self._groups - 1:
-                excess -= self.size(number)
+    def _earlier_words(self) -> list[int]:
+        """The user's messages that are not protected, longest first: those are pasted text more often than rules."""
+        groups, below = self.history.groups, min(self.history.turn_start, self._groups - 1)
+        numbers = [number for number in self.kept if number < below and isinstance(groups[number], Words)]
+        return sorted((n for n in numbers if n >= self._first or self._unanswered(n)), key=self.size, reverse=True)
+
+    def _set_aside_refused(self) -> None:
+        """A message that was too large to send must neither block the next one nor cost the rest of the history."""
+        for number in filter(self._unanswered, self._earlier_words()):
+            words = self._ruler.messages(self.history.groups[number].messages((0,)))
+            if self._total() > self._space and words > self._space // 2:
+                self.words_archived += 1
+                del self.kept[number]
+
+    def _archive_words(self) -> None:
+        """The last resort, and only as far as they are to blame: a third of the space is always theirs."""
+        numbers = self._earlier_words()
+        size = sum(map(self.size, numbers))
+        for number in numbers:
+            if size > self._space // 3:
+                size -= self.size(number)
                 self.words_archived += 1
                 del self.kept[number]
 
