@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bosal.engine.records.base import Record, UsageError
@@ -19,6 +19,12 @@ class Places(Record, frozen=True):
     @property
     def config_file(self) -> Path:
         return self.config / "config.toml"
+
+    def hidden_from(self, workspace: Path, added: Iterable[Path]) -> tuple[Path, ...]:
+        """A config folder above the workspace is out of reach already, and hiding it would hide the work."""
+        above = self.config in workspace.parents and not any(map(self.config.is_relative_to, added))
+        own = self.config_file if above else self.config
+        return tuple(dict.fromkeys(place.resolve() for place in (own, self.data, self.cache)))
 
 
 def find_places(environ: Mapping[str, str]) -> Places:

@@ -85,10 +85,13 @@ async def refused(
     if 300 <= status < 400:
         message = f"a redirect to {headers.get('location', 'nowhere')}"
     fault, advice = _judge(endpoint, status, f"{labels} {message}".lower())
+    wait = retry_after(headers) if fault == "transient" else None
+    if wait and wait > 300:
+        advice = f"It asks for a wait of {math.ceil(wait / 60):,} minutes. Try again then, or use --provider."
     return ProviderError(
         fault,
         f"{endpoint.provider} answered {status}: {quoted(endpoint, message)}. {advice}",
-        retry_after=retry_after(headers) if fault == "transient" else None,
+        retry_after=wait,
         maybe_billed=status in (504, 524),  # a gateway gave up on a model that was still at work
     )
 

@@ -104,17 +104,27 @@ class ResponsesDecoder(Decoder):
         self._limit = limit
         self._done: list[tuple[int, Json]] = []
         self._response: Json = {}
+        self._text: list[str] = []
+        self._begun: list[Json] = []  # calls, for a server that never repeats them whole
 
     def feed(self, event: Any) -> None:
         kind = event.get("type")
         if kind in _DELTAS:
             self.on_delta(event["delta"], _DELTAS[kind])
+            if kind == "response.output_text.delta":
+                self._text.append(event["delta"])
+        elif kind == "response.output_item.added" and event["item"].get("type") == "function_call":
+            self._begun.append({**event["item"], "pieces": []})
+        elif kind == "response.function_call_arguments.delta" and self._begun:
+            self._begun[-1]["pieces"].append(event["delta"])
+        elif kind == "response.function_call_arguments.done" and self._begun:
+            self._begun[-1]["pieces"] = [event["arguments"]]
         elif kind == "response.reasoning_summary_part.added" and event.get("summary_index"):
             self.on_delta("\n\n", True)
         elif kind == "response.output_item.done":
             self._done.append((event.get("output_index", len(self._done)), event["item"]))
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._response = {"status": kind.removeprefix("response."), **event["response"]}
+            self._response = {"status": kind.removeprefix("response."), **(event.get("response") or {})}
             if kind == "response.failed" or self._response.get("error"):
                 raise Reported({"error": self._response.get("error") or "the response failed"})
             self.closed = True
@@ -128,6 +138,13 @@ class ResponsesDecoder(Decoder):
         # Only `output_item.done` is sure to carry encrypted reasoning, and only the response an item that was cut.
         items = [item for _, item in sorted(self._done, key=lambda done: done[0])]
         items += (response.get("output") or [])[len(items) :]
+        kinds = {item["type"] for item in items}
+        if self._text and "message" not in kinds:
+            items.append({"type": "message", "content": [{"type": "output_text", "text": "".join(self._text)}]})
+        if "function_call" not in kinds:
+            for call in self._begun:
+                pieces = call.pop("pieces")
+                items.append({**call, "arguments": "".join(pieces) or call.get("arguments")})
         if any(item["type"] == "reasoning" and not _stands_alone(item) for item in items):
             # An item that goes back with its id is refused without the reasoning that came before it.
             items = [item if item["type"] == "reasoning" else {**item, "id": None} for item in items]

@@ -118,7 +118,7 @@ class Engine:
 
 def policy_of(config: Config) -> Policy:
     places, sandbox = config.places, config.settings.sandbox
-    hidden = tuple(dict.fromkeys(folder.resolve() for folder in (places.config, places.data, places.cache)))
+    hidden = places.hidden_from(config.workspace, config.add_dirs)
     return Policy(config.workspace, tuple(config.add_dirs), sandbox.workspace_write, hidden, not sandbox.deny_network)
 
 

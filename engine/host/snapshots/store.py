@@ -32,7 +32,7 @@ class Store:
 
     def __init__(self, config: Config) -> None:
         self.path = config.data / FOLDER
-        self.hidden = (config.places.config, config.places.data, config.places.cache)
+        self.hidden = config.places.hidden_from(config.workspace, config.add_dirs)
         self.last_scan = self.path / "last-scan"
         self._config = config
         self._packs = self.path / "objects" / "pack"
