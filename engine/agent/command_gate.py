@@ -13,6 +13,7 @@ from bosal.engine.agent.rules import LONGEST_RULE, READERS, WRITERS, Rule, Ruleb
 from bosal.engine.host.commands.checks import check_kind
 from bosal.engine.host.commands.destruction import destruction
 from bosal.engine.host.commands.exposure import Exposure, exposure
+from bosal.engine.host.commands.git_writing import writes_repository
 from bosal.engine.host.commands.ground import Ground
 from bosal.engine.host.commands.network import needs_network
 from bosal.engine.host.commands.reading import read
@@ -57,9 +58,14 @@ async def judge_command(agent: Agent, text: str, folder: Path, unsandboxed: bool
     mode, script = agent.mode, script_of(agent, text)
     ground = Ground(agent.policy, agent.shell.environ, str(folder))
     parts = []
+    # Here only harm can make a difference, and a long here-document has thousands of parts.
+    harm_only = mode.mode == "auto" and not script.plain and not rules.deny
     for command in script.commands:
-        part = await _examine(agent, command, ground, rules)
-        if refusal := _forbidden(agent, part, rules):
+        if harm_only:
+            part = _Part(command, Reading(pure=False), False, destruction(command, ground), Exposure())
+        else:
+            part = await _examine(agent, command, ground, rules)
+        if refusal := _forbidden(agent, part, ground, rules):
             return refusal
         parts.append(part)
     changes = not (script.plain and all(part.pure for part in parts))
@@ -79,24 +85,28 @@ async def judge_command(agent: Agent, text: str, folder: Path, unsandboxed: bool
         return Judgement(grant, changes, question="It may read files that a deny rule covers.")
     if mode.mode == "auto":
         return Judgement(grant, changes)
-    return await _weigh(agent, script, parts, allow, changes)
+    return await _weigh(agent, script, parts, ground, allow, changes)
 
 
-async def _weigh(agent: Agent, script: Script, parts: list[_Part], allow: list[Rule], changes: bool) -> Judgement:
+async def _weigh(
+    agent: Agent, script: Script, parts: list[_Part], ground: Ground, allow: list[Rule], changes: bool
+) -> Judgement:
     """In the modes that ask."""
     grant, confining = Grant(approved=changes), agent.mode.mode == "workspace"
     doubtful = [part for part in parts if not (part.proven or part.command.nested) or part.seen.secret]
     left = [part for part in doubtful if not _covered(part, allow, script.plain)]
     if not left and (script.plain or any(rule.bare for rule in allow)):
         return Judgement(grant if doubtful or changes else Grant(offline=confining), changes)
-    suggested = {_narrow(part) for part in left}
-    rule = suggested.pop() if script.plain and len(suggested) == 1 else ""
+    suggested = {_narrow(part) for part in left if script.plain}
+    rule = suggested.pop() if len(suggested) == 1 else ""
     if secret := next((part.seen.secret for part in left if part.seen.secret), ""):
         question = f"It reads {shown(agent.policy, Path(secret))}, which may hold secrets."
     elif not (confining and (await agent.shell.sandbox()).works):
         question = _reason(agent, left[0]) if script.plain else "It is too intricate to prove that it only reads."
     elif agent.policy.network and any(needs_network(part.command) for part in parts):
         question = "It needs the network."
+    elif agent.policy.writable and any(not p.reading.pure and writes_repository(p.command, ground) for p in parts):
+        question, grant = "It changes git's own data.", Grant(approved=True, sandbox_only=True, offline=True)
     else:
         return Judgement(Grant(sandbox_only=True, offline=True), changes)
     return Judgement(grant, changes, question=question, rule=rule)
@@ -117,7 +127,7 @@ async def _examine(agent: Agent, command: Simple, ground: Ground, rules: Ruleboo
     return _Part(command, reading, pure, "" if pure else destruction(command, ground), seen)
 
 
-def _forbidden(agent: Agent, part: _Part, rules: Rulebook) -> Judgement | None:
+def _forbidden(agent: Agent, part: _Part, ground: Ground, rules: Rulebook) -> Judgement | None:
     if not rules.deny:
         return None
     for rule in rules.deny:
@@ -127,7 +137,7 @@ def _forbidden(agent: Agent, part: _Part, rules: Rulebook) -> Judgement | None:
     found = [forbidding(rules, READERS, root, part.seen.denied)] if part.seen.denied else []
     for path in touched:
         found += (
-            forbidding(rules, READERS + WRITERS, root, each(path)) for each in (os.path.normpath, os.path.realpath)
+            forbidding(rules, READERS + WRITERS, root, each) for each in (os.path.normpath(path), ground.real(path))
         )
     return next((denied_by(rule) for rule in found if rule), None)
 

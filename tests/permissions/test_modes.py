@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from bosal.engine.records.commands import Decide
 from bosal.engine.records.facts import CallStarted, Noticed
 from bosal.engine.tools.tool import Grant
 from support.model_server import call, say
@@ -67,6 +68,22 @@ async def test_workspace_mode_confines_what_it_runs_unasked(boxed):
     await boxed.mode("workspace")
     assert (await boxed.judge("shell", command="make")).grant == Grant(sandbox_only=True, offline=True)
     assert (await boxed.judge("shell", command="npm install")).grant == Grant(approved=True)
+
+
+async def test_workspace_mode_asks_at_once_for_what_changes_the_repository(boxed):
+    await boxed.mode("workspace")
+    await boxed.expect("asks", ["make && git add -A", 'git -C src commit -m "$(date)"', "git stash", "git switch -c x"])
+    await boxed.expect("asks", ["git apply --index p", "git tag v1", "bash -c 'git mv src lib'"])
+    await boxed.expect("runs", ["git branch", "git stash show -p", "git apply p", "cd ../outside && git commit"])
+
+
+async def test_an_approved_commit_runs_inside_and_has_no_network(boxed, model, git):
+    await boxed.mode("workspace")
+    command = f"git commit -qam Second; : </dev/tcp/127.0.0.1/{model.server_address[1]}"
+    (pending,) = (await boxed.driver.turn(call("shell", command=command), say("Done."))).pending
+    assert (await boxed.driver.send(Decide(pending.id, "approved"))).status == "done"
+    assert git("log", "--format=%s").split() == ["Second", "Start"]
+    assert "it has no network" in model.results()[0]
 
 
 async def test_nothing_runs_on_the_strength_of_a_sandbox_that_is_not_there(blocked):

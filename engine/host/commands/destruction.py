@@ -89,7 +89,7 @@ def _is_everything(word: str, command: Simple, ground: Ground) -> bool:
     if re.fullmatch(r"(\./)?\*+|:(/|\(top\))?[.*]?|:[!^].*|:\(exclude\).*", literal(word)):
         return True
     folders = ground.folders(command)
-    paths = {os.path.realpath(os.path.join(f, literal(word))) for f in folders if UNKNOWN not in f + word}
+    paths = {ground.real(os.path.join(f, literal(word))) for f in folders if UNKNOWN not in f + word}
     return word.rstrip("/") == "." or any(inside(folder, path) for path in paths for folder in ground.workspace)
 
 
@@ -149,8 +149,8 @@ def _removal(verb: str, targets: Sequence[str], command: Simple, ground: Ground)
 def _precious(named: str, ground: Ground) -> str:
     # Without a final slash, it is the link that goes, and not what it leads to.
     above, name = os.path.split(named)
-    path = os.path.realpath(named) if name in ("", ".", "..") else os.path.join(os.path.realpath(above), name)
-    if path == os.path.realpath(home.folder(ground.environ)):
+    path = ground.real(named) if name in ("", ".", "..") else os.path.join(ground.real(above), name)
+    if path == ground.real(home.folder(ground.environ)):
         return "your home folder"
     if path in ground.workspace:
         return "the whole workspace"

@@ -38,7 +38,7 @@ async def exposure(reading: Reading, ground: Ground, denied: Callable[[str], boo
 
     def look(paths: Iterable[str], *, opened: bool, bounded: bool = True) -> None:
         for named in paths:
-            real = os.path.realpath(named)
+            real = ground.real(named)
             if denied and (denied(real) or denied(os.path.normpath(named))):
                 found.denied = found.denied or real
             if bounded and (not ground.within(real) or is_hidden(ground.policy, real)):

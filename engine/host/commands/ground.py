@@ -23,10 +23,21 @@ class Ground:
         self.policy, self.environ, self._folder = policy, environ, folder
         self.workspace = tuple(map(str, policy.folders))
         self._room = MOST_ENTRIES
+        self._real: dict[str, str] = {}
 
     @cached_property
     def private(self) -> tuple[str, ...]:
         return private_places(self.policy, self.environ)
+
+    def real(self, path: str) -> str:
+        """As `realpath`, but the parts of a long command pay only once for the folders that they share."""
+        if path not in self._real:
+            above, name = os.path.split(path)
+            if above and above not in self._real:
+                self._real[above] = os.path.realpath(above)
+            direct = above and name not in ("", ".", "..") and not os.path.islink(path)
+            self._real[path] = os.path.join(self._real[above], name) if direct else os.path.realpath(path)
+        return self._real[path]
 
     def within(self, path: str) -> bool:
         return any(inside(path, folder) for folder in self.workspace)
@@ -42,8 +53,8 @@ class Ground:
                 return UNKNOWN
             # `cd link/..` goes by the name, unless that fails, and programs go by the disk.
             named = os.path.normpath(os.path.join(named, step := literal(step)))
-            real = os.path.realpath(os.path.join(real, step))
-            if ".." in step and os.path.realpath(named) != real:
+            real = self.real(os.path.join(real, step))
+            if ".." in step and self.real(named) != real:
                 return UNKNOWN
         return real
 

@@ -9,7 +9,7 @@ import re
 from bosal.engine.host import process
 from bosal.engine.host.commands.ground import Ground
 from bosal.engine.host.sandbox import find_program
-from bosal.engine.host.sandbox.git import Repositories
+from bosal.engine.host.sandbox.git import Repositories, looks_bare
 from bosal.engine.host.sandbox.layout import parents
 
 _HARMLESS = re.compile(
@@ -32,11 +32,8 @@ _known: dict[str, tuple[Stamps, list[str] | None]] = {}
 
 def top_of(folder: str) -> str | None:
     """The nearest folder that git would look at for a repository."""
-    for each in (folder, *parents(folder)):
-        bare = os.path.lexists(f"{each}/HEAD") and any(os.path.lexists(f"{each}/{n}") for n in ("objects", "commondir"))
-        if bare or os.path.lexists(f"{each}/.git"):
-            return each
-    return None
+    places = (folder, *parents(folder))
+    return next((each for each in places if looks_bare(each) or os.path.lexists(f"{each}/.git")), None)
 
 
 async def ask_git(ground: Ground, folder: str, *words: str, stdin: bytes | None = None) -> process.Finished | None:

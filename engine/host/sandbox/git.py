@@ -76,6 +76,11 @@ def _modules(store: str) -> Iterator[str]:
         waiting += _subfolders(f"{folder}/modules" if found else folder)  # a module's name may hold slashes
 
 
+def looks_bare(folder: str) -> bool:
+    """Without a sound `.git`, git takes such a folder for a bare repository."""
+    return os.path.lexists(f"{folder}/HEAD") and any(os.path.lexists(f"{folder}/{n}") for n in ("objects", "commondir"))
+
+
 class Repositories:
     """The repositories of some folders, as they are now."""
 
@@ -86,10 +91,7 @@ class Repositories:
         self.fixed: set[str] = set()  # more that must not change
         self._modules: set[str] = set()
         for folder in folders:
-            # Without a sound `.git`, git takes a folder that looks like a bare repository for one.
-            if os.path.lexists(f"{folder}/HEAD") and any(
-                os.path.lexists(f"{folder}/{name}") for name in ("objects", "commondir")
-            ):
+            if looks_bare(folder):
                 self._add(f"{folder}/HEAD")
             top = next((top for top in (folder, *parents(folder)) if os.path.lexists(f"{top}/.git")), None)
             if top and top not in self.tops:
