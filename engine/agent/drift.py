@@ -24,6 +24,7 @@ from bosal.engine.records.base import encodable
 from bosal.engine.records.facts import Fact, Noted, Noticed
 from bosal.engine.records.text import count
 from bosal.engine.records.undo import Drifted, EffectEnded
+from bosal.engine.views.checks import is_prose
 from bosal.engine.views.undo import Checkpoint, Effect, Effects
 
 _LAST_WRITES = 3 * BEAT  # a command outlives the last mark by up to a beat, and by the time it takes to end it
@@ -32,6 +33,10 @@ _LAST_WRITES = 3 * BEAT  # a command outlives the last mark by up to a beat, and
 def name_of(config: Config, path: str) -> str:
     name = encodable(path.removeprefix(os.path.join(config.workspace, "")))
     return name if name.isprintable() else repr(name)
+
+
+def touches_code(config: Config, changes: Iterable[Change]) -> bool:
+    return not all(change.of_folder or is_prose(name_of(config, change.path)) for change in changes)
 
 
 def listed(names: Iterable[str], most: int) -> str:
@@ -104,7 +109,7 @@ async def report_drift(config: Config, log: Log, when: str, *, shown: bool) -> N
                 changes.append(Change(path, known[path], now))
         files = sorted((change for change in changes if not change.of_folder), key=lambda change: change.path)
         if files:
-            facts: list[Fact] = [Drifted(*sides_of(store, files))]
+            facts: list[Fact] = [Drifted(*sides_of(store, files), touches_code(config, files))]
             await store.flush()
             names = [name_of(config, change.path) + _how(change) for change in files]
             text = f"These files have changed {when}. Read them again before you rely on them: {listed(names, 50)}."

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from bosal.engine.agent.drift import listed, name_of, report_drift, settle
+from bosal.engine.agent.drift import listed, name_of, report_drift, settle, touches_code
 from bosal.engine.agent.tracking import counts
 from bosal.engine.agent.upkeep import recorded
 from bosal.engine.config import Config
@@ -147,8 +147,8 @@ async def perform(config: Config, log: Log, request: Request) -> str:
 
 
 async def _restore(config: Config, store: Store, log: Log, job: Job, redo: bool) -> str:
-    changes = job.plan.changes
-    intent = UndoBegan(new_id("u_"), tuple(one.began.id for one in job.effects), *sides_of(store, changes), redo)
+    changes, effects = job.plan.changes, tuple(one.began.id for one in job.effects)
+    intent = UndoBegan(new_id("u_"), effects, *sides_of(store, changes), redo, touches_code(config, changes))
     await store.flush()
     await log.append(intent)
     failures = await apply(store, changes)

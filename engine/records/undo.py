@@ -40,6 +40,7 @@ class UndoBegan(Fact, frozen=True):
     before: str
     after: str
     redo: bool = False
+    code: bool = False  # it changes more than prose
 
 
 class UndoEnded(Fact, frozen=True):
@@ -51,3 +52,4 @@ class Drifted(Fact, frozen=True):
 
     before: str
     after: str
+    code: bool = False  # more than prose does

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from bosal.engine.records.checks import Aim, CheckRan
 from bosal.engine.records.facts import CallFinished, Check, Row, TurnEnded, TurnStarted
+from bosal.engine.records.undo import Drifted, UndoBegan
 from bosal.engine.views.fold import Fold, on
 
 _PROSE = re.compile(
@@ -88,6 +89,13 @@ class Checks(Fold):
         self._settle()
         self._last = fact.call, row.seq, {path for path in fact.changed if not is_prose(path)}
         if fact.outcome == "unknown":
+            self.state = row.seq
+
+    @on(UndoBegan, Drifted)
+    def _moved(self, fact: UndoBegan | Drifted, row: Row) -> None:
+        """No change of the model's, so it calls for no check, but the earlier ones no longer speak for the code."""
+        if fact.code:
+            self._settle()
             self.state = row.seq
 
     @on(CheckRan)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bosal.engine.records.commands import Interrupt
+from bosal.engine.records.commands import Interrupt, Undo
 from bosal.engine.records.facts import Check, Noted
 from support.model_server import call, say
 
@@ -99,3 +99,17 @@ async def test_a_waiting_and_an_interrupted_turn_have_receipts_too(agent):
     assert (waiting.status, cancelled.status) == ("waiting", "cancelled")
     for outcome in (waiting, cancelled):
         assert outcome.unverified and outcome.checks == (Check(TEST, 0, True, False),)
+
+
+@pytest.mark.parametrize(("name", "current"), [("code.py", False), ("README.md", True)])
+async def test_code_that_changed_between_two_runs_makes_a_check_stale(agent, workspace, name, current):
+    await agent.turn(FIX, shell(TEST), call("ask_user", question="More?"))
+    (workspace / name).write_text("bad")
+    await agent.restart()
+    outcome = await agent.send(Interrupt())
+    assert (outcome.checks, outcome.unverified) == ((Check(TEST, 0, True, current),), not current)
+
+
+async def test_an_undo_makes_a_check_stale(agent):
+    await agent.turn(FIX, shell(TEST), call("ask_user", question="More?"))
+    assert (await agent.send(Undo())).checks == (Check(TEST, 0, True, False),)
