@@ -1,6 +1,7 @@
 """What a turn can do to files comes back byte for byte, and what is not covered is left and named."""
 
 import os
+import random
 import subprocess
 
 import pytest
@@ -160,3 +161,12 @@ async def test_the_store_is_sound_and_grows_with_new_content_only(turns, workspa
     [store] = home.glob("**/snapshots-1")
     assert 1 << 20 < len(stored_bytes(home)) < (1 << 20) + 50_000
     subprocess.run(["git", "--git-dir", store, "fsck", "--strict", "--full"], check=True, capture_output=True)
+
+
+async def test_git_finds_the_store_sound_at_every_size_of_file(agent, turns, workspace, sh):
+    bodies = {f"f{size}": random.Random(size).randbytes(size) for size in (0, 1, 15, 16, 2048, 65535, 65536)}
+    lay_out(workspace, bodies)
+    await turns.shell("rm f*")
+    sh(f"git --git-dir={agent.engine.config.data}/snapshots-1 fsck --strict")
+    await turns.undo()
+    assert {name: body for name, (_, body) in contents(workspace).items()} == bodies

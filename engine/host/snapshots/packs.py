@@ -6,12 +6,14 @@ import struct
 import time
 import zlib
 from bisect import bisect_left
+from functools import lru_cache
 from hashlib import sha1
 from pathlib import Path
 
 BLOB, TREE = 3, 2
 _NAMES = {BLOB: b"blob", TREE: b"tree"}
 _IDS_AT = 8 + 256 * 4
+_LARGEST_BLOCK = 0xFFFF
 LARGEST = 1 << 31  # offsets past this need a second table in the index
 
 
@@ -32,6 +34,21 @@ def prefix() -> str:
     return f"pack-{time.time_ns():020}"
 
 
+def _head(kind: int, size: int) -> bytes:
+    rest, head = size >> 4, bytearray([kind << 4 | size & 15])
+    while rest:
+        head[-1] |= 0x80
+        head.append(rest & 0x7F)
+        rest >>= 7
+    return bytes(head)
+
+
+@lru_cache(maxsize=8192)
+def _block_head(kind: int, size: int) -> bytes:
+    """And the start of a zlib stream of one stored block (RFC 1950, 1951): zlib takes longer to set up than to run."""
+    return _head(kind, size) + struct.pack("<3sHH", b"\x78\x01\x01", size, size ^ _LARGEST_BLOCK)
+
+
 class Pack:
     """A pack that is being written. It counts once `finish` has put its index beside it."""
 
@@ -43,13 +60,11 @@ class Pack:
         self._file.seek(self.size)
 
     def add(self, oid: bytes, kind: int, body: bytes) -> None:
-        rest, head = len(body) >> 4, bytearray([kind << 4 | len(body) & 15])
-        while rest:
-            head[-1] |= 0x80
-            head.append(rest & 0x7F)
-            rest >>= 7
         # Compression would take several times as long as all the rest of a first snapshot.
-        entry = head + zlib.compress(body, 0)
+        if (size := len(body)) > _LARGEST_BLOCK:
+            entry = _head(kind, size) + zlib.compress(body, 0)
+        else:
+            entry = b"".join((_block_head(kind, size), body, zlib.adler32(body).to_bytes(4)))
         self.places[oid] = zlib.crc32(entry), self.size
         self.size += self._file.write(entry)
 

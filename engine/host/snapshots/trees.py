@@ -18,7 +18,7 @@ EMPTY = object_id(TREE, b"")
 _ROW = re.compile(rb"(\d+ (\d+),(\w*),(\d*) ([^\0]+)\0(.{20}))", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would triple the cost of making one for every file
 class Entry:
     mode: int  # as in `stat`, with the type
     oid: bytes = EMPTY  # of a file's content or a link's target
