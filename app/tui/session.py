@@ -99,7 +99,7 @@ class Session(Dialogue):
 
     async def submit(self, text: str, *, queued: bool = False) -> None:
         self.desk.message_sent()
-        self.spawn(asyncio.to_thread(self._history.add, text))
+        await self.attempt(asyncio.to_thread(self._history.add, text))
         if registry.is_command(text):
             await registry.run_command(self, text)
             return
