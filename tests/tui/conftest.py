@@ -83,7 +83,7 @@ class User:
         met = (lambda: condition in self.screen) if isinstance(condition, str) else condition
         deadline = time.monotonic() + 60
         while not met():
-            assert self.app.is_running or self.app.return_code is not None
+            assert self.app._exception is None
             assert time.monotonic() < deadline, f"Gave up waiting for {condition!r}. The screen:\n{self.screen}"
             await asyncio.sleep(0.01)
 
