@@ -2,13 +2,28 @@
 
 import re
 
-from bosal.app.slash import budget, context, general, permissions, sessions, undo
+from bosal.app.slash import (
+    budget,
+    context,
+    general,
+    hooks,
+    mcp,
+    memory,
+    permissions,
+    sessions,
+    skills,
+    undo,
+    web,
+    workers,
+)
 from bosal.app.slash.command import Slash, Surface
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.records.base import UsageError
 
 COMMANDS: tuple[Slash, ...] = tuple(
-    command for module in (general, sessions, undo, permissions, budget, context) for command in module.COMMANDS
+    command
+    for module in (general, sessions, undo, permissions, budget, context, workers, skills, memory, mcp, web, hooks)
+    for command in module.COMMANDS
 )
 
 _BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}

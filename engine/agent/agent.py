@@ -1,6 +1,7 @@
 """All that one conversation's turns work with."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -34,9 +35,23 @@ class Agent:
     show: Callable[[Delta | Tail], None]
     max_steps: int | None
     first_mode: ModeChosen  # holds until the conversation has a mode on record
-    parent: str = ""  # the conversation that started this one
     system: str = ""  # takes the place of Bosal's system prompt and the project's rules
+    above: "Agent | None" = None  # the parent's
     meter: Meter = field(default_factory=Meter, init=False)
+    exits: AsyncExitStack = field(default_factory=AsyncExitStack, init=False)  # unwound when the conversation closes
+    _parts: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def root(self) -> "Agent":
+        """That of the user's own conversation."""
+        return self.above.root if self.above else self
+
+    def part(self, kind: Callable[["Agent"], T]) -> T:
+        """This conversation's one `kind(agent)`, made when it is first needed."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        part: T = self._parts[kind]
+        return part
 
     @property
     def state(self) -> State:

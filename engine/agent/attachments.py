@@ -7,6 +7,7 @@ from bosal.engine.agent.gate import judge
 from bosal.engine.host.paths import resolve
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.facts import Fact, Noticed
+from bosal.engine.records.messages import Image
 from bosal.engine.tools.catalogue import TOOLS
 
 MAX_FILES = 20
@@ -14,7 +15,7 @@ MAX_FILES = 20
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000}))')
 
 
-async def attachments(agent: Agent, text: str) -> tuple[str, list[Fact]]:
+async def attachments(agent: Agent, text: str) -> tuple[str, tuple[Image, ...], list[Fact]]:
     """The files as the model gets them, and the facts to record with them. A word that names no file stays a word."""
     mentions = (quoted or bare for quoted, bare in _MENTION.findall(text))
     names = list(dict.fromkeys(filter(None, (_existing(agent, mention) for mention in mentions))))
@@ -33,7 +34,7 @@ async def attachments(agent: Agent, text: str) -> tuple[str, list[Fact]]:
         else:
             sections.append(f"<attached path={name!r}>\n{result.text}\n</attached>")
             facts += result.facts
-    return agent.storable("\n\n".join(sections)), facts
+    return agent.storable("\n\n".join(sections)), (), facts
 
 
 def _existing(agent: Agent, mention: str) -> str:

@@ -59,6 +59,7 @@ async def _attempt(agent: Agent, call: ToolCall) -> None:
         tool = tool_named(call.name, agent.tools)
         arguments, context = arguments_of(tool, call), agent.context(call.id)
         prepared = await tool.prepare(arguments, context)
+        tool = prepared.via or tool
         judgement = await judge(agent, tool, prepared, by_user)
         if judgement.withheld:
             narrower = replace(context.policy, hidden=context.policy.hidden + judgement.withheld)
@@ -144,7 +145,14 @@ async def _record(
     agent: Agent, call: ToolCall, outcome: Outcome, result: Result, changed: tuple[str, ...] = ()
 ) -> None:
     finished = CallFinished(
-        call.id, outcome, result.text or "(no output)", result.brief, result.details, result.artifact, changed
+        call.id,
+        outcome,
+        result.text or "(no output)",
+        result.brief,
+        result.details,
+        result.artifact,
+        changed,
+        result.images,
     )
     await agent.log.append(agent.storable(finished), *result.facts)
 

@@ -45,7 +45,7 @@ async def child_of(
             tools=tools,
             first_mode=mode,
             max_steps=max_steps,
-            parent=parent.log.id,
+            above=parent,
             system=system,
             **{"show": lambda live: None, **others},
         )
@@ -56,6 +56,7 @@ async def child_of(
         finally:
             if child.state[Turn].active:
                 await uninterrupted(interrupt(child))
+            await uninterrupted(child.exits.aclose())
     finally:
         journal.release(log)
 

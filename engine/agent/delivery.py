@@ -2,32 +2,53 @@
 
 from msgspec.structs import replace
 
+from bosal.engine.agent import equipment
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.attachments import attachments
-from bosal.engine.agent.lasting import lasting_options
+from bosal.engine.agent.ending import end_turn
 from bosal.engine.context.briefing import answer_format, head, news_of_rules, today
-from bosal.engine.records.base import new_id
-from bosal.engine.records.facts import Delivered, Fact, Opened, Said, TurnStarted
+from bosal.engine.journal.database import JournalError
+from bosal.engine.records.base import BosalError, new_id
+from bosal.engine.records.facts import Delivered, Fact, Noticed, Opened, Said, TurnStarted, Withdrawn
 from bosal.engine.tools.catalogue import spec
 from bosal.engine.views.choices import Choices, Told
 from bosal.engine.views.turn import Inbox, Turn
 
 
 async def deliver(agent: Agent, message: Said) -> None:
-    state, facts = agent.state, list[Fact]()
-    if not state[Turn].active:
-        facts += _opening(agent)
-        facts.append(TurnStarted(new_id("t_"), lasting_options(agent.config)))
-    context = "\n".join(filter(None, (today(), answer_format(message.schema))))
-    attached, seen = await attachments(agent, message.text)
-    facts += (Delivered(message.id, context, attached), *seen)
-    await agent.log.commit(lambda: facts if message.id in state[Inbox].waiting else ())
+    """A message that cannot be delivered is withdrawn, and fails the turn that it would have started."""
+    state = agent.state
+    started: list[Fact] = [] if state[Turn].active else [TurnStarted(new_id("t_"), agent.config.lasting_options)]
+    refusal = ""
+    try:
+        if started:
+            await equipment.get_ready(agent)
+        facts = [*(_opening(agent) if started else ()), *started, *await _delivery(agent, message)]
+    except JournalError:
+        raise
+    except BosalError as error:
+        refusal = agent.storable(str(error))
+        facts = [Withdrawn(message.id), *(started or [Noticed(refusal, "error")])]
+    if await agent.log.commit(lambda: facts if message.id in state[Inbox].waiting else ()) and refusal and started:
+        await end_turn(agent, "failed", refusal)
+
+
+async def _delivery(agent: Agent, message: Said) -> list[Fact]:
+    briefs = await equipment.briefs(agent, message)
+    texts = (today(), *(agent.storable(brief.text) for brief in briefs), answer_format(message.schema))
+    attached, images, seen = await attachments(agent, message.text)
+    delivered = Delivered(message.id, "\n".join(filter(None, texts)), attached, images)
+    return [delivered, *seen, *(fact for brief in briefs for fact in brief.facts)]
 
 
 def head_of(agent: Agent) -> Opened:
     tools = tuple(map(spec, agent.tools.values()))
-    opened = Opened(agent.system, tools) if agent.system else head(agent.config, agent.policy, agent.secrets, tools)
-    return replace(opened, parent=agent.parent)
+    parent = agent.above.log.id if agent.above else ""
+    if agent.system:
+        return Opened(agent.system, tools, parent=parent)
+    opened = head(agent.config, agent.policy, agent.secrets, tools)
+    rules = "\n\n".join(filter(None, (opened.rules, agent.storable(equipment.standing(agent)))))
+    return replace(opened, rules=rules, parent=parent)
 
 
 def _opening(agent: Agent) -> list[Fact]:

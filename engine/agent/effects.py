@@ -1,10 +1,8 @@
 """Finds out what a call did to the workspace. The snapshot code is loaded by the first call that needs it."""
 
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 from bosal.engine.agent.agent import Agent
-from bosal.engine.journal.journal import Log
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Fact
 from bosal.engine.records.undo import EffectBegan
@@ -13,7 +11,11 @@ from bosal.engine.tools.tool import Prepared, Result, Tool
 if TYPE_CHECKING:
     from bosal.engine.agent.tracking import Tracker
 
-_trackers: "WeakKeyDictionary[Log, Tracker]" = WeakKeyDictionary()
+
+def _tracker(agent: Agent) -> "Tracker":
+    from bosal.engine.agent.tracking import Tracker
+
+    return Tracker(agent)
 
 
 class Aftermath(Record, frozen=True):
@@ -23,16 +25,12 @@ class Aftermath(Record, frozen=True):
 
 async def before(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared) -> tuple[Fact, ...]:
     """Runs ahead of a call that can change something. Its facts are committed with the call's intent."""
-    if agent.log not in _trackers:
-        from bosal.engine.agent.tracking import Tracker
-
-        _trackers[agent.log] = Tracker(agent)
-    return await _trackers[agent.log].before(agent, prepared.paths if tool.effect == "write" else ())
+    return await agent.part(_tracker).before(agent, prepared.paths if tool.effect == "write" else ())
 
 
 async def after(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared, result: Result) -> Aftermath:
     """Runs once that call has ended, however it ended."""
-    changed, fact = await _trackers[agent.log].after(agent)
+    changed, fact = await agent.part(_tracker).after(agent)
     return Aftermath(changed, (fact,))
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
+from bosal.engine.agent.equipment import NAMES
 from bosal.engine.config import Config
 from bosal.engine.config.places import write_private
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.records.base import Record, UsageError
 from bosal.engine.records.text import one_line, printable
-from bosal.engine.tools.catalogue import TOOLS
 
 READERS = ("read_file", "search", "list_files", "view_image")
 WRITERS = ("edit_file", "write_file")
@@ -67,8 +67,8 @@ def parse_rule(text: str) -> Rule:
     if "\0" in text or not (form := _FORM.fullmatch(text := text.strip())):
         raise bad("is malformed.")
     tool, pattern = form[1], (form[2] or "").strip()
-    if tool not in TOOLS and tool not in READERS and not tool.startswith("mcp__"):
-        raise bad(f"names no tool.{did_you_mean(tool, TOOLS)}")
+    if tool not in NAMES and tool not in READERS and not tool.startswith("mcp__"):
+        raise bad(f"names no tool.{did_you_mean(tool, NAMES)}")
     if form[2] is None or (tool == "shell" and pattern == "*"):
         return Rule(text, tool)
     if not pattern:

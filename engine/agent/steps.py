@@ -84,7 +84,7 @@ def next_step(state: State, rules: Rules) -> Step:
         return step
     if rules.max_steps and len(turn.replies) >= rules.max_steps:
         steps = count(rules.max_steps, "step")
-        return End("step_limit", f"Stopped at the limit of {steps}. Ask Bosal to go on, or raise --max-steps.")
+        return End("step_limit", f"The turn reached its limit of {steps}. Ask Bosal to go on, or raise --max-steps.")
     if stuck := state[Progress].stuck(rules.polling):
         text = f"Stopped: {stuck}, with nothing changed. Call no more tools. Say what is done, what is left, and why."
         return Append((Noted("no_progress", text, shown=f"No progress: {stuck}."),))
@@ -123,7 +123,7 @@ def _account(state: State, turn: Turn, rules: Rules) -> Step:
     answer = accounts[-1].text if accounts else ""
     spent = len(accounts) >= ACCOUNT_REQUESTS or (rules.max_steps and len(turn.replies) >= rules.max_steps)
     if spent or (answer and not accounts[-1].calls):
-        return End("no_progress", "Stopped, because the model kept repeating itself. Give it a hint to go on.", answer)
+        return End("no_progress", "The model kept repeating itself. Give it a hint to go on.", answer)
     return CallModel(text_only=True)
 
 

@@ -21,7 +21,7 @@ class NotConfigured(UsageError):
 
 def described_provider(environ: Mapping[str, str]) -> str | None:
     """The name of the provider that BOSAL_BASE_URL and its fellows describe."""
-    return environ.get("BOSAL_PROVIDER", "env") if "BOSAL_BASE_URL" in environ else None
+    return environ.get("BOSAL_PROVIDER", "custom") if "BOSAL_BASE_URL" in environ else None
 
 
 class Providers:

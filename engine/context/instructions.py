@@ -4,16 +4,13 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from bosal.engine.config.project import repository_root
 from bosal.engine.host.paths import is_sensitive
 from bosal.engine.host.policy import Policy
 from bosal.engine.records.base import BosalError, encodable
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_BYTES = 256 * 1024
-
-
-def repository_root(folder: Path) -> Path | None:
-    return next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), None)
 
 
 def standing(policy: Policy, user_folder: Path) -> str:

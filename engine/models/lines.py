@@ -6,9 +6,8 @@ from time import monotonic
 from bosal.engine.config import Config
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.records.base import UsageError
-from bosal.engine.records.messages import ProviderError, Request
+from bosal.engine.records.messages import LONGEST_WAIT, ProviderError, Request
 
-LONGEST_WAIT = 300  # seconds; a provider that asks for more is not waited for
 FIRST_REST, LONGEST_REST = 60, 900  # seconds for which a provider that failed goes last
 
 

@@ -150,7 +150,7 @@ class Purse:
         other_way = "wait for tomorrow" if daily else "raise it with /budget USD"
         holds = " `bosal budget` lists what is held, and can release it." if tally.held else ""
         return LimitReached(
-            f"Stopped at the {name} of {dollars(limit)}: {dollars(tally.spent)} is spent{held}, and {cause}. "
+            f"The {name} of {dollars(limit)} is reached: {dollars(tally.spent)} is spent{held}, and {cause}. "
             f'To go on, {other_way}, or run: bosal -r {self.log.id} {flag} USD "Go on".{holds}'
         )
 

@@ -10,7 +10,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from bosal.engine.config.endpoint import Endpoint
-from bosal.engine.records.messages import Fault, ProviderError
+from bosal.engine.records.messages import LONGEST_WAIT, Fault, ProviderError
 from bosal.engine.records.text import one_line, printable
 
 MAX_ERROR_BYTES = 64 * 1024
@@ -86,7 +86,7 @@ async def refused(
         message = f"a redirect to {headers.get('location', 'nowhere')}"
     fault, advice = _judge(endpoint, status, f"{labels} {message}".lower())
     wait = retry_after(headers) if fault == "transient" else None
-    if wait and wait > 300:
+    if wait and wait > LONGEST_WAIT:
         advice = f"It asks for a wait of {math.ceil(wait / 60):,} minutes. Try again then, or use --provider."
     return ProviderError(
         fault,

@@ -9,7 +9,7 @@ from msgspec import Struct, to_builtins
 
 from bosal.engine.records.base import Json, Record
 from bosal.engine.records.details import Details
-from bosal.engine.records.messages import Effort, Fault, Reply, ToolCall, ToolSpec
+from bosal.engine.records.messages import Effort, Fault, Image, Reply, ToolCall, ToolSpec
 
 Status = Literal["done", "failed", "cost_limit", "waiting", "step_limit", "no_progress", "unverified", "cancelled"]
 Mode = Literal["ask", "workspace", "auto", "never"]
@@ -108,6 +108,7 @@ class Delivered(Fact, frozen=True):
     message: str
     context: str = ""  # what varies by turn travels with the message, such as the date
     attached: str = ""  # the files that the message names, as the model gets them
+    images: tuple[Image, ...] = ()
 
 
 class Noted(Fact, frozen=True):
@@ -200,6 +201,7 @@ class CallFinished(Fact, frozen=True):
     details: Details | None = None
     artifact: str = ""  # names the blob with the whole output, if `text` is an excerpt
     changed: tuple[str, ...] = ()  # the files that it changed
+    images: tuple[Image, ...] = ()
 
     @property
     def once(self) -> str:

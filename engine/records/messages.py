@@ -86,6 +86,15 @@ class Reply(Record, frozen=True):
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
 
+class Image(Record, frozen=True):
+    """A picture that has been checked and shrunk, and is stored as a blob of its conversation."""
+
+    blob: str
+    media_type: str
+    width: int
+    height: int
+
+
 class ToolResult(Record, frozen=True):
     call: str
     name: str
@@ -130,6 +139,7 @@ class Request(Record, frozen=True):
 
 # `transient` is worth another attempt; `overflow` is, after trimming. The others are not.
 Fault = Literal["transient", "overflow", "quota", "auth", "rejected"]
+LONGEST_WAIT = 300  # seconds; a provider that asks for more is not waited for
 
 
 class ProviderError(BosalError):

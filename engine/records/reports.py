@@ -32,3 +32,12 @@ class Choice(Record, frozen=True):
     value: str
     label: str
     detail: str = ""
+
+
+class Finding(Record, frozen=True, omit_defaults=False):
+    """One line of `bosal doctor`."""
+
+    name: str
+    status: Literal["ok", "warning", "failed", "skipped"]
+    detail: str
+    remedy: str = ""  # empty where the detail already holds it

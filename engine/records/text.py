@@ -30,4 +30,11 @@ def count(number: int, noun: str) -> str:
 def dollars(nanousd: int | None) -> str:
     if nanousd is None:
         return "unknown"
+    if 0 < nanousd < 100_000:
+        return f"${nanousd / 1e9:.9f}".rstrip("0")
     return f"${nanousd / 1e9:.4f}" if 0 < nanousd < 100_000_000 else f"${nanousd / 1e9:,.2f}"
+
+
+def cut_mark(characters: int, *, or_more: bool = False) -> str:
+    """Stands for text that is left out. The file tools refuse to write a mark of this form."""
+    return f"[… {characters:,}{'+' if or_more else ''} characters cut]"

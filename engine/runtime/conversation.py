@@ -130,6 +130,7 @@ class Conversation:
                 if self._driver:
                     await self._stop()
             finally:
+                await self.agent.exits.aclose()
                 await self.agent.shell.close()
                 await self.agent.model.close()
                 self._release()

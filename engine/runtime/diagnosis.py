@@ -3,29 +3,24 @@
 import asyncio
 import os
 from collections.abc import Callable
-from typing import Literal
 from urllib.parse import urlsplit
 
+from bosal.engine.agent import equipment
 from bosal.engine.config import PRESETS, Config, Endpoint, NotConfigured
 from bosal.engine.config.settings import Sandbox
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.host import process, ripgrep
 from bosal.engine.host.sandbox import probe
+from bosal.engine.journal.journal import Journal
 from bosal.engine.providers.client import Client
-from bosal.engine.records.base import BosalError, Record, UsageError
+from bosal.engine.records.base import BosalError, UsageError
 from bosal.engine.records.messages import ProviderError, Reply, Request, UserMessage
+from bosal.engine.records.reports import Finding
 from bosal.engine.records.text import one_line
 
 TRIAL_TOKENS = 16  # the least that the Responses API takes
 TRIAL_SECONDS = 120  # a local server may first have to load the model
 _MODEL_CHECKS = ("key", "endpoint", "model")
-
-
-class Finding(Record, frozen=True, omit_defaults=False):
-    name: str
-    status: Literal["ok", "warning", "failed", "skipped"]
-    detail: str
-    remedy: str = ""  # empty where the detail already holds it
 
 
 async def list_models(endpoint: Endpoint) -> list[str]:
@@ -56,13 +51,24 @@ async def diagnose(config: Config | UsageError) -> list[Finding]:
     if isinstance(config, UsageError):
         findings = [Finding("config", "failed", str(config)), *_skipped(_MODEL_CHECKS, "the config")]
     else:
-        findings = [_config(config), *await _model(config)]
+        findings = [_config(config), await _storage(config), *await _model(config), *await equipment.diagnose(config)]
     return [
         *findings,
         await _program("ripgrep", ripgrep.find, "Install ripgrep with your package manager."),
         await _program("git", lambda: "git", "Install git with your package manager: undo needs it."),
         await _sandbox(None if isinstance(config, UsageError) else config),
     ]
+
+
+async def _storage(config: Config) -> Finding:
+    try:
+        journal = await Journal.open(config.data / "journal.db")
+    except BosalError as error:
+        return Finding("storage", "failed", str(error))
+    await journal.close()
+    if not os.access(config.data, os.W_OK):
+        return Finding("storage", "failed", f"{config.data} is read-only.", "Mend its permissions, or set BOSAL_HOME.")
+    return Finding("storage", "ok", str(config.data))
 
 
 def _skipped(names: tuple[str, ...], cause: str) -> list[Finding]:

@@ -9,6 +9,7 @@ async with open_engine(load({"approval": "auto"})) as engine:
 import contextlib
 from collections.abc import AsyncIterator
 
+from bosal.engine.agent import equipment
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.effects import resumed
 from bosal.engine.agent.ending import recover
@@ -27,7 +28,6 @@ from bosal.engine.runtime.bus import Bus
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.locks import lock
 from bosal.engine.runtime.sessions import Sessions
-from bosal.engine.tools.catalogue import offered
 from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.choices import Choices
 from bosal.engine.views.turn import Turn
@@ -55,6 +55,7 @@ class Engine:
         conversation = self._wire(self.config, self.journal.new_log(name := new_id()), lock(self.config.data, name))
         await admit(conversation.agent, conversation.mode.mode)
         await conversation.agent.model.open()
+        await equipment.start(conversation.agent)
         return conversation
 
     async def resume(self, name: str) -> Conversation:
@@ -70,6 +71,7 @@ class Engine:
             await recover(conversation.agent)
             await resumed(conversation.agent)
             await _carry_over(conversation.agent, waits)
+            await equipment.start(conversation.agent)
         except BaseException:
             await conversation.close()
             raise
@@ -103,7 +105,7 @@ class Engine:
                 config,
                 log,
                 Model(config, log, _endpoint(config, log)),
-                offered(runtime.allowed_tools),
+                {},
                 policy,
                 shell,
                 secrets,
@@ -111,14 +113,15 @@ class Engine:
                 max_steps=runtime.max_steps or (None if self._attended else UNATTENDED_STEPS),
                 first_mode=ModeChosen(runtime.approval, config.plan),
             )
+            agent.tools = equipment.tools_for(agent, runtime.allowed_tools)
             conversation = Conversation(agent, bus, stack.pop_all().close)
         self._exits.push_async_callback(conversation.close)
         return conversation
 
 
 def policy_of(config: Config) -> Policy:
-    places, sandbox = config.places, config.settings.sandbox
-    hidden = places.hidden_from(config.workspace, config.add_dirs)
+    sandbox = config.settings.sandbox
+    hidden = config.places.hidden_from(config.workspace, config.add_dirs)
     return Policy(config.workspace, tuple(config.add_dirs), sandbox.workspace_write, hidden, not sandbox.deny_network)
 
 

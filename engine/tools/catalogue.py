@@ -1,12 +1,12 @@
 """Which tools there are, how they are described to a model, and how a call finds its tool."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import msgspec
 
-from bosal.engine.records.base import Json, UsageError
+from bosal.engine.records.base import Json
 from bosal.engine.records.messages import ToolCall, ToolSpec
 from bosal.engine.tools import artifacts, asking, jobs, read, search, shell, todo, write
 from bosal.engine.tools.tool import A, Arguments, Tool, ToolError
@@ -15,13 +15,6 @@ TOOLS: dict[str, Tool[Any]] = {
     tool.name: tool for module in (read, write, search, shell, jobs, artifacts, todo, asking) for tool in module.TOOLS
 }
 RECALL = TOOLS["artifact"]  # it also reads what was trimmed from the history
-
-
-def offered(allowed: Iterable[str] | None) -> dict[str, Tool[Any]]:
-    names = set(TOOLS if allowed is None else allowed)
-    if unknown := sorted(names - TOOLS.keys()):
-        raise UsageError(f"--allowed-tools names no such tool: {', '.join(unknown)}. The tools are {', '.join(TOOLS)}.")
-    return {name: tool for name, tool in TOOLS.items() if name in names}
 
 
 def spec(tool: Tool[Any]) -> ToolSpec:

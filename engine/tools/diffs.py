@@ -8,7 +8,8 @@ from typing import AnyStr
 
 from bosal.engine.records.base import encodable
 from bosal.engine.records.details import Diff
-from bosal.engine.tools.file_access import cut_mark, decode
+from bosal.engine.records.text import cut_mark
+from bosal.engine.tools.file_access import decode
 
 # A start and an end in the old version, then in the new.
 Change = tuple[int, int, int, int]

@@ -18,10 +18,6 @@ CUT_MARK = r"\[… [\d,]+\+? characters cut\]"
 _SMALL = 256 << 10
 
 
-def cut_mark(characters: int, *, or_more: bool = False) -> str:
-    return f"[… {characters:,}{'+' if or_more else ''} characters cut]"
-
-
 def count_cut_marks(data: bytes) -> int:
     return len(re.findall(CUT_MARK.encode(), data))
 

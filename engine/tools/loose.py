@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from bosal.engine.records.base import Record, encodable
+from bosal.engine.records.text import cut_mark
 from bosal.engine.tools.diffs import changes, common_ends
-from bosal.engine.tools.file_access import cut_mark
 from bosal.engine.tools.tool import ToolError
 
 _BLANKS = " \t"

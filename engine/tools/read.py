@@ -13,12 +13,11 @@ from bosal.engine.host.paths import shown
 from bosal.engine.host.secrets import Secrets
 from bosal.engine.records.base import Record, encodable
 from bosal.engine.records.files import FileSeen, Span
-from bosal.engine.records.text import count
+from bosal.engine.records.text import count, cut_mark
 from bosal.engine.tools.file_access import (
     LARGEST_FILE,
     LONGEST_LINE,
     compute,
-    cut_mark,
     decode,
     existing,
     key,

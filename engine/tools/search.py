@@ -12,8 +12,8 @@ from bosal.engine.host import ripgrep
 from bosal.engine.host.files import open_text
 from bosal.engine.host.paths import is_sensitive, shown
 from bosal.engine.records.base import encodable
-from bosal.engine.records.text import count, one_line
-from bosal.engine.tools.file_access import LONGEST_LINE, compute, cut_mark, decode, existing, read_paths
+from bosal.engine.records.text import count, cut_mark, one_line
+from bosal.engine.tools.file_access import LONGEST_LINE, compute, decode, existing, read_paths
 from bosal.engine.tools.tool import Arguments, Context, Grant, Prepared, Result, Tool, ToolError
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bosal.engine.host.shell import Shell
     from bosal.engine.records.details import Details
     from bosal.engine.records.facts import Fact
+    from bosal.engine.records.messages import Image
     from bosal.engine.views.fold import State
 
 # read: changes nothing, so several run at once. own: touches only Bosal's own state, such as the todo list.
@@ -60,6 +61,7 @@ class Result(Record, frozen=True):
     details: Details | None = None
     artifact: str = ""
     facts: tuple[Fact, ...] = ()  # committed together with the result
+    images: tuple[Image, ...] = ()
 
 
 class Grant(Record, frozen=True):
@@ -88,6 +90,7 @@ class Prepared(Record, frozen=True):
     paths: tuple[Path, ...] = ()  # what it reads or writes, resolved; for a command, its folder
     digests: Mapping[str, str] = {}  # by path, the content that it relies on; an approval is void once this differs
     unsandboxed: bool = False  # a command that asks to leave the sandbox
+    via: Tool[Any] | None = None  # the tool that it really calls, if the one that the model named only passes it on
 
 
 A = TypeVar("A", bound=Arguments)

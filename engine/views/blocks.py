@@ -26,6 +26,7 @@ _ENDINGS: dict[Status, str] = {
     "waiting": "Waiting for you",
     "step_limit": "Stopped at the step limit",
     "no_progress": "Stopped for lack of progress",
+    "unverified": "Not accepted as done",
     "cancelled": "Interrupted",
 }
 
@@ -160,7 +161,8 @@ class Receipt(Block, eq=False):
     def lines(self) -> list[tuple[Tone, str]]:
         """Each line with its tone."""
         files = self.changed_files
-        facts = [_ENDINGS.get(self.status, "Done")]
+        ending = _ENDINGS.get(self.status, "Done")
+        facts = ["Stopped" if self.error and ending.startswith("Stopped") else ending]  # the error says why
         if files:
             facts.append(f"{count(len(files), 'file')} changed")
         if self.cost_nanousd:

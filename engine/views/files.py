@@ -1,7 +1,7 @@
-"""What the model has seen of files, and which it has changed."""
+"""What the model has seen of files."""
 
 from bosal.engine.records.base import Record
-from bosal.engine.records.facts import Row, TurnStarted
+from bosal.engine.records.facts import Row
 from bosal.engine.records.files import FileSeen, FileWritten, Span
 from bosal.engine.views.fold import Fold, on
 
@@ -16,16 +16,6 @@ class Known(Record, frozen=True):
 class Files(Fold):
     def __init__(self) -> None:
         self.known: dict[str, Known] = {}  # by resolved path
-        self._changed: dict[str, None] = {}
-
-    @property
-    def changed(self) -> tuple[str, ...]:
-        """The files that the file tools changed in the current turn, as they are shown, in order of first change."""
-        return tuple(self._changed)
-
-    @on(TurnStarted)
-    def _turn_started(self, fact: TurnStarted, row: Row) -> None:
-        self._changed = {}
 
     @on(FileSeen)
     def _seen(self, fact: FileSeen, row: Row) -> None:
@@ -39,7 +29,6 @@ class Files(Fold):
     @on(FileWritten)
     def _written(self, fact: FileWritten, row: Row) -> None:
         self.known[fact.path] = Known(fact.digest, () if fact.whole else _all(fact.lines))
-        self._changed[fact.shown] = None
 
 
 def _all(lines: int) -> tuple[Span, ...]:

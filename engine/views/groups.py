@@ -18,6 +18,7 @@ from bosal.engine.records.messages import (
     ToolResults,
     UserMessage,
 )
+from bosal.engine.records.text import cut_mark
 from bosal.engine.records.trimming import Caps
 
 MARK = 120  # characters; a text that would lose no more than this stays whole
@@ -40,8 +41,7 @@ def shortened(text: str, cap: int | None, name: str, *, exact: bool = True) -> s
     start = start[: start.rfind("\n", len(start) // 2) + 1] or start
     end = end[end.find("\n", 0, len(end) // 2) + 1 :]
     offset = f", offset={len(start.encode())}" if start and exact else ""
-    # The file tools refuse to write a mark of this form.
-    mark = f'[… {len(text) - len(start) - len(end):,} characters cut] Read them with artifact(id="{name}"{offset}).'
+    mark = f'{cut_mark(len(text) - len(start) - len(end))} Read them with artifact(id="{name}"{offset}).'
     return "\n".join(filter(None, (start.removesuffix("\n"), mark, end)))
 
 

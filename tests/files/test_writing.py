@@ -8,7 +8,6 @@ import pytest
 from bosal.engine.host import files
 from bosal.engine.records.commands import Decide, Interrupt
 from bosal.engine.records.facts import Asked, CallFinished
-from bosal.engine.views.files import Files
 from support.harness import KEY
 from support.model_server import call, calls, say
 
@@ -23,9 +22,9 @@ async def test_a_new_file_gets_its_folders_and_counts_as_read(agent, workspace, 
         call("edit_file", path="a/b/é f", old_text="one", new_text="1"),
     )
     assert (workspace / "a/b/é f").read_text() == "1\n" and made.details.created
-    assert agent.conversation.state[Files].changed == ("a/b/é f",)
+    assert agent.facts(CallFinished)[-1].changed == ("a/b/é f",)
     assert "is a file" in (await agent.call("write_file", path="a/b/é f/g", content="")).text
-    assert agent.conversation.state[Files].changed == ()
+    assert agent.facts(CallFinished)[-1].changed == ()
 
 
 async def test_a_file_must_be_read_and_unchanged_since(agent, put, batch):

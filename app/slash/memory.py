@@ -1,0 +1,5 @@
+"""Slash commands: memory."""
+
+from bosal.app.slash.command import Slash
+
+COMMANDS: tuple[Slash, ...] = ()
