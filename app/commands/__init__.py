@@ -1,11 +1,13 @@
 """The subcommands. Each is a module with `configure(parser)` and `async run(arguments, config)`, loaded on use."""
 
 COMMANDS = {
+    "acp": "serve an editor over the Agent Client Protocol",
     "approvals": "decide what waits for you",
     "audit": "check the journal's hash chain, or export it",
     "budget": "what was spent, and what is held",
     "demo": "try Bosal on a sample repository, with a scripted model",
     "doctor": "check the set-up, and say how to mend it",
+    "gateway": "serve Feishu or Lark",
     "redo": "restore what undo took back",
     "sessions": "stored conversations",
     "trust": "review what this project's files ask for",

@@ -12,7 +12,7 @@ async def _context(surface: Surface, argument: str) -> None:
     found = await contents(surface.conversation)
     used, window = sum(found.shares.values()), found.window
     sizes = {**found.shares, "kept for the reply": window - found.room}
-    bars = tuple((kind.capitalize(), size, f"{size:,} ({size / window:.0%})") for kind, size in sizes.items())
+    bars = tuple((kind.capitalize(), size, f"{size:,}") for kind, size in sizes.items())
     parts: list[Line | Table | Bars] = [Bars(bars, window), Line(f"{max(found.room - used, 0):,} tokens are free.")]
     if found.learnt:
         parts.append(
