@@ -1,0 +1,90 @@
+"""Reads a Markdown file that may begin with YAML between two lines of `---`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from bosal.engine.host.files import open_text
+from bosal.engine.records.base import BosalError, Record, encodable
+from bosal.engine.records.text import one_line
+
+MAX_BYTES = 1 << 20
+MAX_FRONT_MATTER = 32_000  # characters
+MAX_DEPTH = 16
+MAX_ALIASES = 8  # each can multiply what the one before it stands for
+
+_OPENING = r"\s*---[ \t]*\n"
+_CLOSING = r"(?m)^(?:---|\.\.\.)[ \t]*$"
+_ENTRY = r"(?s)([\w-]+)[ \t]*:(.*)"
+
+
+class Document(Record, frozen=True):
+    fields: dict[str, Any]
+    body: str
+
+    def text(self, key: str) -> str:
+        """A field as one line of text, whatever YAML took it for."""
+        value = self.fields.get(key)
+        text = f"[{', '.join(map(str, value))}]" if isinstance(value, list) else "" if value is None else str(value)
+        return encodable(" ".join(text.split()))
+
+    def flag(self, key: str) -> bool:
+        return self.text(key).lower() == "true"
+
+
+def read(path: Path) -> Document:
+    """Raises a BosalError that names the file and the reason."""
+    name = encodable(str(path))
+    text = text_of(path, name)
+    if not (opening := re.match(_OPENING, text)):
+        return Document({}, text.strip())
+    rest = text[opening.end() :]
+    if not (closing := re.search(_CLOSING, rest)):
+        raise BosalError(f"{name} has front matter that never ends. Close it with a line of ---.")
+    if closing.start() > MAX_FRONT_MATTER:
+        raise BosalError(f"{name} has over {MAX_FRONT_MATTER:,} characters of front matter. Move some to its body.")
+    return Document(_fields(rest[: closing.start()], name), rest[closing.end() :].strip())
+
+
+def text_of(path: Path, name: str) -> str:
+    try:
+        with open_text(path, name) as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BosalError(f"{name} cannot be read: {error.strerror}. Mend its path or its permissions.") from None
+    if len(data) > MAX_BYTES:
+        raise BosalError(f"{name} is over {MAX_BYTES >> 20} MiB. Split it into smaller files.")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _fields(source: str, name: str) -> dict[str, Any]:
+    if (fields := _mapping(source, name)) is not None:
+        return fields
+    # People write `description: Use when: asked`, which is no YAML. An entry that does not parse is text as typed.
+    fields = {}
+    for entry in re.split(r"\n(?=[\w-]+[ \t]*:)", re.sub(r"(?m)^#.*", "", source).strip()):
+        if not (match := re.fullmatch(_ENTRY, entry)):
+            raise BosalError(f"{name} has {one_line(entry, 40)!r} in its front matter. Write each line as key: value.")
+        fields |= _mapping(entry, name) or {match[1]: " ".join(match[2].split())}
+    return fields
+
+
+def _mapping(source: str, name: str) -> dict[str, Any] | None:
+    import yaml
+
+    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    depth = aliases = 0
+    try:
+        for event in yaml.parse(source, loader):  # builds nothing, so that a bomb is seen before it goes off
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+                limit = f"{MAX_DEPTH} levels" if depth > MAX_DEPTH else f"{MAX_ALIASES} aliases"
+                raise BosalError(f"{name} has more than {limit} in its front matter. Write it out plainly.")
+        value = yaml.load(source, loader)
+        repr(value)  # an integer can be too long to be turned back into text
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError):  # the last three come of `!!bool x` and its like
+        return None
+    if value is None:
+        return {}
+    return {str(key): item for key, item in value.items()} if isinstance(value, dict) else None
