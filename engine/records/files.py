@@ -18,7 +18,6 @@ class FileWritten(Fact, frozen=True):
     """A file tool gave the file this content."""
 
     path: str
-    shown: str
     digest: str
     lines: int
     whole: bool  # the model knows all of it

@@ -176,7 +176,7 @@ def _prepared(
         brief = f"+{diff.added:,} -{diff.removed:,}"
         places = f" in {len(spliced.places):,} places" if len(spliced.places) > 1 else ""
         text = f"Created {name} with {count(lines, 'line')}." if old is None else f"Changed {name}{places} ({brief})."
-        fact = FileWritten(key(path), name, _digest(new), lines, whole)
+        fact = FileWritten(key(path), _digest(new), lines, whole)
         note = "The workspace had been deleted, so the file is in a new, empty one." if gone else spliced.note
         return Result(f"{text} {note}".rstrip(), brief=brief, details=diff, facts=(fact,))
 
