@@ -1,0 +1,95 @@
+"""Turns any picture into one that every provider takes. Pillow loads with the first."""
+
+import asyncio
+import io
+import math
+import warnings
+from typing import TYPE_CHECKING
+
+from bosal.engine.records.messages import Image
+from bosal.engine.tools.tool import Context, ToolError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
+LARGEST_FILE = 64 << 20
+MOST_PIXELS = 120_000_000  # above a 108-megapixel camera's
+# What is sent. Anthropic takes no longer side once a request has many images, and a full HD screen stays whole.
+SIDE, PIXELS = 2000, 1920 * 1080
+BYTES = 600_000  # so that as many as a request may hold stay under 20 MB in base64, the lowest of the vendors' limits
+# Pillow knows many more, and hands some of them to other programs.
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "ICO")
+
+
+async def stored(context: Context, data: bytes, name: str = "The image") -> Image:
+    """Checks and shrinks a picture, and stores it as a blob. Raises ToolError, whose message starts with `name`."""
+    if len(data) > LARGEST_FILE:
+        raise ToolError(f"{name} is over {LARGEST_FILE >> 20} MiB. Save a smaller copy, and use that.")
+    body, kind, (width, height) = await asyncio.to_thread(_converted, data, name)
+    return Image(await context.blobs.put(body), f"image/{kind}", width, height)
+
+
+def _converted(data: bytes, name: str) -> tuple[bytes, str, tuple[int, int]]:
+    from PIL import Image as pillow
+
+    too_large = ToolError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Save a smaller copy, and use that.")
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
+    try:
+        with pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
+            if opened.width * opened.height > MOST_PIXELS:
+                raise too_large
+            return _encoded(_upright(opened), lossy=opened.format in ("JPEG", "MPO"))
+    except pillow.DecompressionBombError:
+        raise too_large from None
+    except pillow.UnidentifiedImageError:
+        raise ToolError(f"{name} is in none of these formats: {', '.join(_FORMATS)}. Convert it to PNG.") from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise ToolError(f"{name} is damaged or incomplete ({error}). Save it again.") from None
+
+
+def _upright(picture: "Picture") -> "Picture":
+    """The first frame as a viewer shows it, at the size that is sent, with nothing but its pixels."""
+    from PIL import Image as pillow
+    from PIL import ImageOps
+
+    scale = min(1, SIDE / max(picture.size), math.sqrt(PIXELS / (picture.width * picture.height)))
+    size = _scaled(picture, scale)
+    picture.draft(None, size)  # a JPEG is then decoded at a fraction of its size
+    exif = picture.getexif()
+    if picture.mode.startswith("I;16"):  # a plain conversion would clip nearly all of it to white
+        picture = picture.convert("I").point(lambda value: value / 257)
+    mode = "RGBA" if picture.has_transparency_data else "RGB"
+    picture = (picture if picture.mode == mode else picture.convert(mode)).resize(size, reducing_gap=3)
+    if mode == "RGBA":
+        picture = _flattened(picture)
+    bare = pillow.frombytes("RGB", picture.size, picture.tobytes())
+    bare.getexif().update({tag: exif[tag] for tag in (274,) if tag in exif})
+    return ImageOps.exif_transpose(bare)
+
+
+def _flattened(picture: "Picture") -> "Picture":
+    """Providers drop transparency in different ways, and a black drawing must not end up on black."""
+    from PIL import Image as pillow
+    from PIL import ImageStat
+
+    alpha = picture.getchannel("A")
+    light = alpha.getbbox() and ImageStat.Stat(picture.convert("L"), alpha).mean[0] > 240
+    ground = pillow.new("RGB", picture.size, "gray" if light else "white")
+    ground.paste(picture, mask=alpha)
+    return ground
+
+
+def _encoded(picture: "Picture", lossy: bool) -> tuple[bytes, str, tuple[int, int]]:
+    """PNG keeps small text sharp, so it is tried first on all that was no photograph already."""
+    kind = "jpeg" if lossy else "png"
+    while True:
+        picture.save(body := io.BytesIO(), kind, quality=85)
+        if body.tell() <= BYTES:
+            return body.getvalue(), kind, picture.size
+        if kind == "jpeg":
+            picture = picture.resize(_scaled(picture, 0.95 * math.sqrt(BYTES / body.tell())))
+        kind = "jpeg"
+
+
+def _scaled(picture: "Picture", scale: float) -> tuple[int, int]:
+    return max(1, int(picture.width * scale + 1e-6)), max(1, int(picture.height * scale + 1e-6))
