@@ -1,0 +1,1 @@
+"""`bosal eval`: benchmarks of tasks, run through the engine here or on a fleet."""

@@ -1,0 +1,61 @@
+"""What a run of a benchmark leaves: each task's result, and the totals. Amounts are nanodollars."""
+
+from pathlib import Path
+from typing import Literal
+
+from bosal.app.evaluation.reading import read_json
+from bosal.engine.records.base import Json, Record, UsageError
+from bosal.engine.records.facts import Status
+from bosal.engine.records.messages import Usage
+from bosal.engine.runtime.verifier import Verification
+
+VERSION = 1
+
+
+class Result(Record, frozen=True, omit_defaults=False, kw_only=True):
+    id: str
+    category: str = ""
+    passed: bool = False
+    status: Status | Literal["error", "unknown"]  # the turn's; `error`: it could not be run; `unknown`: it was lost
+    reasons: tuple[str, ...] = ()  # why it did not pass
+    negative_control: bool = False
+    model: str = ""
+    steps: int = 0
+    tokens: int = 0
+    usage: Usage = Usage()
+    cost_nanousd: int | None = 0  # None where it is not known
+    charged_nanousd: int = 0  # against the limit: what is spent, and what is held for an unknown cost
+    seconds: float = 0
+    answer: str = ""
+    verifier: Verification | None = None
+    restored: tuple[str, ...] = ()  # the verifier's files that the agent had touched
+    patch: str = ""  # all that the agent changed, for `git apply`
+    worker: str = ""  # on a fleet
+    digest: str = ""  # of the task and its fixture
+    trace: tuple[Json, ...] = ()  # the journal's facts, redacted
+
+
+class Artifact(Record, frozen=True, omit_defaults=False, kw_only=True):
+    version: int
+    run: str
+    offline: bool
+    model: str  # empty on a fleet, whose workers choose; each result names its own
+    complete: bool  # if not, the same command goes on with it
+    total: int
+    passed: int
+    failed: int  # the unknown ones included
+    unknown: int
+    cost_nanousd: int | None  # of the results
+    charged_nanousd: int  # against the limit, attempts that were cut off or lost included
+    tasks: tuple[Result, ...]
+
+
+class _Versioned(Record, frozen=True):
+    version: int
+
+
+def read_artifact(path: Path) -> Artifact:
+    what = "an artifact of `bosal eval`"
+    if (version := read_json(path, _Versioned, what).version) != VERSION:
+        raise UsageError(f"{path} is of version {version}, and this Bosal reads {VERSION}. Name another file.")
+    return read_json(path, Artifact, what)
