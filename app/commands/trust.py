@@ -1,4 +1,4 @@
-"""`bosal trust`: shows what a project's file asks for, and trusts that content."""
+"""`bosal trust`: shows what a project's files ask for, and trusts that content."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -10,29 +10,31 @@ from bosal.engine.records.text import printable
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.description = "Shows what this project's .bosal.toml asks for, and trusts it until it changes."
+    parser.description = "Shows what this project's .bosal.toml and .mcp.json ask for, and trusts that."
     parser.add_argument("--revoke", action="store_true", help="take the trust back")
     parser.add_argument("--yes", action="store_true", help="trust it without asking")
 
 
 async def run(arguments: Namespace, config: Config) -> int:
-    path = printable(str(config.project.path))
     if arguments.revoke:
-        print(f"{path} is no longer trusted." if revoke(config) else f"{path} was not trusted.")
+        print("This project is no longer trusted." if revoke(config) else "This project was not trusted.")
         return 0
+    for problem in config.servers.problems:
+        print(printable(problem))
     if not config.requests:
-        reason = f"{path} only tightens settings" if config.project.content else "this project has no settings"
-        print(f"Nothing to trust: {reason}.")
+        reason = f"{config.project.path} only tightens settings" if config.project.content else "it asks for nothing"
+        print(printable(f"Nothing to trust in this project: {reason}."))
         return 0
-    print(f"{path} asks to:", *(f"  - {request}" for request in config.requests), sep="\n")
-    if config.trusted:
+    for file, requests in config.requests.items():
+        print(printable(f"{file.path} asks to:"), *(f"  - {request}" for request in requests), sep="\n")
+    if not config.untrusted_files:
         print("You trust this content already. `bosal trust --revoke` takes that back.")
         return 0
     if not arguments.yes and not _agrees():
         print("Not trusted.")
         return 1
     trust(config)
-    print("Trusted until the file changes.")
+    print("Trusted until a file changes.")
     return 0
 
 

@@ -10,6 +10,7 @@ from bosal.engine.records.base import Json, UsageError
 
 MAX_BYTES = 256 * 1024
 MAX_DOTS = 300  # on one line; the parser's cost is quadratic in the depth of a dotted key
+_SERVER_KEYS = ("mcpServers", "mcp_servers")
 
 
 class ConfigFile:
@@ -25,7 +26,7 @@ class ConfigFile:
         """A missing file is an empty one."""
         try:
             if not stat.S_ISREG(path.stat().st_mode):
-                raise UsageError(f"{path} is not a regular file. Remove it, or put a TOML file there.")
+                raise UsageError(f"{path} is not a regular file. Remove it, or put a config file there.")
             with path.open("rb") as file:
                 content = file.read(MAX_BYTES + 1)
         except FileNotFoundError:
@@ -69,3 +70,19 @@ class ConfigFile:
     def api_keys(self) -> list[str]:
         """Call it only on a file whose shape was checked."""
         return [key for table in self.values.get("providers", {}).values() if (key := table.get("api_key"))]
+
+
+def server_tables(values: Json) -> dict[tuple[str, ...], object]:
+    """A TOML file's MCP servers by their key, which is Bosal's own or that of another agent."""
+    found: dict[tuple[str, ...], object] = {(key,): values[key] for key in _SERVER_KEYS if key in values}
+    if isinstance(mcp := values.get("mcp"), dict) and "servers" in mcp:
+        found["mcp", "servers"] = mcp["servers"]
+    return found
+
+
+def without_servers(values: Json) -> Json:
+    """They are no settings: `servers` reads them, and they are never cached."""
+    rest = {key: value for key, value in values.items() if key not in _SERVER_KEYS}
+    if isinstance(mcp := rest.get("mcp"), dict):
+        rest["mcp"] = {key: value for key, value in mcp.items() if key != "servers"}
+    return rest

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from bosal.engine.config.files import ConfigFile
+from bosal.engine.config.files import ConfigFile, server_tables, without_servers
 from bosal.engine.config.inputs import PRIVATE, Inputs, Resolved
 from bosal.engine.config.options import OPTIONS, Option
 from bosal.engine.config.schema import check, foreign_keys, merge
@@ -53,8 +53,8 @@ def resolve(inputs: Inputs) -> Resolved:
     options = _from_options(inputs.options, lambda option: option.flag)
     variables = _from_options(inputs.variables, lambda option: option.variable)
     user = check_file(inputs.user, inputs.user.values)
-    values = deepcopy(inputs.project.values)
-    foreign: list[tuple[str, ...]] = []
+    values = deepcopy(without_servers(inputs.project.values))
+    foreign = [key for key, table in server_tables(inputs.project.values).items() if table]
     if not inputs.trusted:
         # What only starts programs is passed over whatever its shape, which may be another agent's.
         foreign += [(name,) for name in ("hooks", "mcp") if values.pop(name, None)]
@@ -70,16 +70,20 @@ def resolve(inputs: Inputs) -> Resolved:
     _leave_in_file(user, "user")
     _leave_in_file(project, "project")
     settings = msgspec.convert(_merged(options, variables, project, user), Settings)
+    believed = {"user": inputs.user} | ({"project": inputs.project} if inputs.trusted else {})
+    namers = (("run", options), ("run", variables), ("project", project), ("user", user))
     return Resolved(
         settings,
         needs_trust=(*loosening, *foreign),
         sandbox_off_explicit=settings.sandbox.mode == "off" and own[:1] == ["off"],
         project_has_key=has_key,
+        servers_in=tuple(whose for whose, file in believed.items() if server_tables(file.values)),
+        servers_named_by=next((whose for whose, layer in namers if "config" in layer.get("mcp", {})), ""),
     )
 
 
 def check_file(file: ConfigFile, values: Json) -> Json:
-    return check(values, lambda key: f"{file.path}: {key}")
+    return check(without_servers(values), lambda key: f"{file.path}: {key}")
 
 
 def _table(values: Json, path: tuple[str, ...] | list[str]) -> Json:

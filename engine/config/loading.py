@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from bosal.engine.config.places import absolute, find_places, make_private, name
 from bosal.engine.config.presets import NO_PRESET, PRESETS, SDK_KEY_VARIABLES
 from bosal.engine.config.project import describe, find_project_file, is_trusted, refuse_exposed_key
 from bosal.engine.config.providers import Providers, described_provider
+from bosal.engine.config.server_files import ServerFiles
 from bosal.engine.config.settings import Provider
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.records.base import Json, UsageError
@@ -28,17 +29,20 @@ _SECRET_NAME = r"(?i)(key|token|secret|passw(or)?d)s?(_|\d*$)(?!(.*_)?(file|path
 
 
 class Config:
-    def __init__(self, options: Mapping[str, object], environ: Mapping[str, str]) -> None:
+    def __init__(self, options: Mapping[str, object], environ: Mapping[str, str], servers: Sequence[Json] = ()) -> None:
         for name in options.keys() - OPTIONS.keys():
             raise UsageError(f"There is no option called {name}.{did_you_mean(name, OPTIONS)}")
         self._options = {name: value for name, value in options.items() if value is not None}
-        self._source = environ
+        self._source, self._handed = environ, servers
         self._environ = {name: text for name, value in environ.items() if (text := value.strip())}
         variables: dict[str, object] = {
             name: self._environ[option.variable] for name, option in OPTIONS.items() if option.variable in self._environ
         }
         if described := described_provider(self._environ):
             variables["provider"] = described
+        for layer in (variables, self._options):
+            if layer.get("mcp_config"):  # a turn may be carried on from another folder
+                layer["mcp_config"] = str(absolute(str(layer["mcp_config"])))
         given = variables | self._options
         self.given = frozenset(given)
         self.workspace = _folder(given.get("cwd", "."), "--cwd")
@@ -63,10 +67,12 @@ class Config:
         self.plan = self.settings.runtime.plan
         self.sandbox_off_explicit = self._resolved.sandbox_off_explicit
         self._providers = Providers(self.settings, self._environ, self.places)
+        self.servers = ServerFiles(self, self._resolved, servers)
 
     def reload(self) -> "Config":
         """Reads the files again, in place. If they are now wrong, it raises and nothing changes."""
-        self.__dict__ = Config({**self._options, "cwd": self.workspace}, self._source).__dict__ | {"given": self.given}
+        fresh = Config({**self._options, "cwd": self.workspace}, self._source, self._handed)
+        self.__dict__ = fresh.__dict__ | {"given": self.given}
         return self
 
     @property
@@ -86,7 +92,7 @@ class Config:
         """This configuration, with an earlier run's `lasting_options` wherever this run gives none."""
         given = {name.removesuffix("_nanousd") for name in self.given}
         kept = {name: value for name, value in earlier.items() if name.removesuffix("_nanousd") not in given}
-        return Config(kept | self._options | {"cwd": self.workspace}, self._source)
+        return Config(kept | self._options | {"cwd": self.workspace}, self._source, self._handed)
 
     @cached_property
     def data(self) -> Path:
@@ -94,23 +100,31 @@ class Config:
         return make_private(self.places.data / "workspaces" / name_for(self.workspace))
 
     @property
-    def requests(self) -> list[str]:
-        """What the project's file asks for beyond tightening, in plain words."""
-        return [describe(self.project, key) for key in self._resolved.needs_trust]
+    def requests(self) -> dict[ConfigFile, list[str]]:
+        """What each of the project's files asks for beyond tightening, in plain words."""
+        own = [describe(self.project, key) for key in self._resolved.needs_trust]
+        return ({self.project: own} if own else {}) | self.servers.requests
+
+    @property
+    def untrusted_files(self) -> list[ConfigFile]:
+        return [self.project] * bool(self._resolved.needs_trust and not self.trusted) + self.servers.untrusted
 
     @property
     def untrusted(self) -> list[str]:
         """The project's requests that are being ignored."""
-        return [] if self.trusted else self.requests
+        return [request for file in self.untrusted_files for request in self.requests[file]]
 
     @property
     def warnings(self) -> list[str]:
-        lines = []
+        ignored = [f"the MCP servers in {file.path}" for file in self.servers.untrusted]
         if self._resolved.needs_trust and not self.trusted:
             keys = one_line(
                 ", ".join(".".join(key).removesuffix("_nanousd") for key in self._resolved.needs_trust), 160
             )
-            lines.append(f"Ignoring {keys} in {self.project.path}, which is not trusted. Review it with `bosal trust`.")
+            ignored.insert(0, f"{keys} in {self.project.path}")
+        verdict = "which are not trusted. Review them" if ignored[1:] else "which is not trusted. Review it"
+        lines = [f"Ignoring {' and '.join(ignored)}, {verdict} with `bosal trust`."] if ignored else []
+        lines += self.servers.problems
         if not described_provider(self._environ):
             idle = [name for name in ("BOSAL_PROTOCOL", "BOSAL_API_KEY") if name in self._environ]
             lines += [f"Ignoring {' and '.join(idle)}, because BOSAL_BASE_URL is not set."] if idle else []
@@ -153,13 +167,19 @@ class Config:
         urls = [value for name, value in self._environ.items() if name.endswith("_BASE_URL")]
         urls += [table.base_url or "" for table in self.settings.providers.values()]
         found += [match[1] for url in urls if "@" in url and (match := re.search("//[^/:]*:([^/]*)@", url))]
+        found += [secret for entry in self.servers.entries.values() for secret in entry.secrets()]
         long_enough = {secret for each in found if len(secret := each.strip()) >= MIN_SECRET}
         return tuple(sorted(long_enough, key=lambda secret: (-len(secret), secret)))
 
 
-def load(options: Mapping[str, object] = {}, environ: Mapping[str, str] = os.environ) -> Config:
-    """`options` is keyed by the names in `OPTIONS`; None stands for not given. Raises `UsageError`."""
-    return Config(options, environ)
+def load(
+    options: Mapping[str, object] = {}, environ: Mapping[str, str] = os.environ, servers: Sequence[Json] = ()
+) -> Config:
+    """`options` is keyed by the names in `OPTIONS`; None stands for not given. Raises `UsageError`.
+
+    `servers` are further MCP servers, as an editor hands them over: each is an entry with a `name`.
+    """
+    return Config(options, environ, servers)
 
 
 def _folder(given: object, flag: str) -> Path:

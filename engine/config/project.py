@@ -1,4 +1,4 @@
-"""A project's own `.bosal.toml`: where it is, what it asks for, and whether the user trusts that."""
+"""A project's own files: where they are, what `.bosal.toml` asks for, and whether the user trusts that."""
 
 import os
 from collections.abc import Mapping
@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
-from bosal.engine.config.files import ConfigFile
+from bosal.engine.config.files import ConfigFile, server_tables, without_servers
 from bosal.engine.config.places import Places, absolute, name_for
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.text import printable
 
 PROJECT_FILE = ".bosal.toml"
+SERVERS_FILE = ".mcp.json"
 
 _PLAIN_WORDS = {
     "provider": "Send your code to the provider {}",
@@ -34,19 +35,20 @@ def repository_root(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
 
 
-def find_project_file(workspace: Path) -> Path:
+def find_project_file(workspace: Path, name: str = PROJECT_FILE) -> Path:
     """The nearest one up to the repository's root; if there is none, where the workspace would have it."""
     root = repository_root(workspace) or workspace
-    candidates = [each / PROJECT_FILE for each in (workspace, *workspace.parents) if each.is_relative_to(root)]
+    candidates = [each / name for each in (workspace, *workspace.parents) if each.is_relative_to(root)]
     return next(filter(os.path.lexists, candidates), candidates[0])
 
 
 def trust_file(places: Places, project: ConfigFile) -> Path:
-    return places.data / "trust" / f"{name_for(project.path.parent)}.json"
+    """Each file is trusted by itself, so an edit of one leaves the others as they are."""
+    return places.data / "trust" / f"{name_for(project.path.parent)}-{name_for(project.path)}.json"
 
 
 def trust_record(project: ConfigFile) -> bytes:
-    return msgspec.json.encode({"version": 1, "sha256": {PROJECT_FILE: project.digest}})
+    return msgspec.json.encode({"version": 1, "sha256": project.digest})
 
 
 def is_trusted(places: Places, project: ConfigFile) -> bool:
@@ -58,7 +60,14 @@ def is_trusted(places: Places, project: ConfigFile) -> bool:
 
 def describe(project: ConfigFile, key: tuple[str, ...]) -> str:
     """What one key of the file asks for, in full but for a secret, as one line that is safe to print."""
-    value: Any = project.values
+    if key in (tables := server_tables(project.values)):
+        from bosal.engine.config import servers
+
+        try:
+            return "; ".join(servers.describe(*each) for each in servers.by_name(tables[key], PROJECT_FILE).items())
+        except UsageError as error:
+            return printable(f"Start MCP servers, though {error}")
+    value: Any = without_servers(project.values)
     for name in key:
         if name not in value:  # a limit that the file gives in dollars
             key = (*key[:-1], name := name.removesuffix("_nanousd"))

@@ -135,6 +135,7 @@ class Web(Record, frozen=True):
 
 class Mcp(Record, frozen=True):
     config: Name | None = None
+    wait: Annotated[float, Meta(ge=0, le=600)] = 5  # seconds that a first request waits for servers
 
 
 class Hook(Record, frozen=True):

@@ -6,30 +6,37 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bosal.engine.config.files import ConfigFile
+from bosal.engine.config.files import ConfigFile, server_tables
 from bosal.engine.config.inputs import settle
 from bosal.engine.config.loading import Config
 from bosal.engine.config.places import write_private
-from bosal.engine.config.project import trust_file, trust_record
+from bosal.engine.config.project import SERVERS_FILE, find_project_file, trust_file, trust_record
 from bosal.engine.records.base import UsageError
 
 
 def trust(config: Config) -> None:
-    """Trusts the project's file as `config` read it, and so as it was shown, whatever it holds by now."""
+    """Trusts the project's files as `config` read them, and so as they were shown, whatever they hold by now."""
     settle(replace(config.inputs, trusted=True), config.places.cache)  # a file that would not load is not trusted
-    write_private(trust_file(config.places, config.project), trust_record(config.project))
+    for table in server_tables(config.project.values).values():
+        from bosal.engine.config.servers import by_name
+
+        by_name(table, str(config.project.path))
+    for file in (config.project, *config.servers.requests):
+        if file.content:
+            write_private(trust_file(config.places, file), trust_record(file))
 
 
 def revoke(config: Config) -> bool:
     """Says whether there was any trust to take back, in this content or an earlier one."""
-    record = trust_file(config.places, config.project)
-    try:
-        record.unlink()
-    except FileNotFoundError:
-        return False
-    except OSError as error:
-        raise UsageError(f"Cannot remove {record}: {error.strerror}. Remove it yourself.") from None
-    return True
+    servers = ConfigFile(find_project_file(config.workspace, SERVERS_FILE), b"")
+    records = {trust_file(config.places, file) for file in (config.project, servers, *config.servers.requests)}
+    held = [record for record in records if record.exists()]
+    for record in held:
+        try:
+            record.unlink(missing_ok=True)
+        except OSError as error:
+            raise UsageError(f"Cannot remove {record}: {error.strerror}. Remove it yourself.") from None
+    return bool(held)
 
 
 def save_user_setting(config: Config, dotted_key: str, value: object) -> None:

@@ -58,6 +58,15 @@ class Refused(BosalError):
     """A command cannot run under the limits that the user has set."""
 
 
+def firm_limit(policy: Policy, sandbox: settings.Sandbox) -> str:
+    """Why nothing may run unconfined, if that is so."""
+    if sandbox.mode == "required":
+        return "The user requires the sandbox"
+    if sandbox.deny_network or not policy.network:
+        return "The user has denied the network"
+    return "" if policy.writable and sandbox.workspace_write else "The user has made the workspace read-only"
+
+
 class Shell:
     def __init__(
         self,
@@ -77,6 +86,7 @@ class Shell:
         self._family = Family()
         self._program = ""
         self._network = policy.network and not sandbox.deny_network
+        self._limit = firm_limit(self._policy, sandbox)
         self._probe: Probe | None = None
         self._box: Box | None = None
         self._opening = asyncio.Lock()
@@ -96,7 +106,7 @@ class Shell:
     async def may_leave(self) -> bool:
         """Whether there is a sandbox for a command to leave. Raises if it must stay inside."""
         confined = (await self.sandbox()).works
-        if confined and (limit := self._firm_limit()):
+        if confined and (limit := self._limit):
             raise Refused(f"{limit}, so nothing runs outside the sandbox. {_NO_WAY_OUT}")
         return confined
 
@@ -181,17 +191,10 @@ class Shell:
                 await box.backend.close()
                 box.vet(suspect=bool(suspect))
 
-    def _firm_limit(self) -> str:
-        if self._settings.mode == "required":
-            return "The user requires the sandbox"
-        if not self._network:
-            return "The user has denied the network"
-        return "" if self._policy.writable else "The user has made the workspace read-only"
-
     def _check_unconfined(self, probed: Probe, approved: bool, sandbox_only: bool) -> None:
         # What runs unasked without a sandbox has been proven to only read, so it suits a read-only workspace.
         only_reads = not approved and self._network and self._settings.mode != "required"
-        limit = "" if only_reads else self._firm_limit()
+        limit = "" if only_reads else self._limit
         if limit or sandbox_only:
             raise Refused(
                 f"{limit or 'This command may only run confined'}, but there is no sandbox, so it was not run. "
@@ -217,7 +220,7 @@ class Shell:
         # A later command in the list may have hidden the failure, but then only stderr is evidence of it.
         evidence = command.output.recent(errors_only=command.status == 0)
         if evidence and (cause := box.cause(evidence, command.text if command.status else "", layout)):
-            limit = self._firm_limit()
+            limit = self._limit
             advice = f"{limit}. {_NO_WAY_OUT}" if limit else "If it needs more, call it again with unsandboxed=true."
             unasked = "" if approved or ".git" not in evidence else " A command that runs unasked cannot change .git."
             command.notes.append(f"The sandbox may be the cause: {cause}.{unasked} {advice}")

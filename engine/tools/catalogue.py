@@ -18,7 +18,8 @@ RECALL = TOOLS["artifact"]  # it also reads what was trimmed from the history
 
 
 def spec(tool: Tool[Any]) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description, _schema(tool.arguments))  # type: ignore[arg-type]  # classes hash
+    schema = tool.schema or _schema(tool.arguments)  # type: ignore[arg-type]  # classes hash
+    return ToolSpec(tool.name, tool.description, schema)
 
 
 def tool_named(name: str, tools: Mapping[str, Tool[Any]]) -> Tool[Any]:
@@ -31,6 +32,8 @@ def arguments_of(tool: Tool[A], call: ToolCall) -> A:
     parsed = call.parsed()
     if parsed is None:
         raise ToolError("the arguments are not a JSON object, so nothing was run. Send the call again as valid JSON.")
+    if tool.schema:
+        return tool.arguments(parsed)
     try:
         # Models write null for an argument that they mean to leave out, and often quote numbers.
         return msgspec.convert({k: v for k, v in parsed.items() if v is not None}, tool.arguments, strict=False)

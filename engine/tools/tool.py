@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
-from bosal.engine.records.base import BosalError, Record
+from bosal.engine.records.base import BosalError, Json, Record
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -31,6 +31,12 @@ class ToolError(BosalError):
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
     """A tool's arguments. Its schema is made from the fields, with `msgspec.Meta` for descriptions and bounds."""
+
+
+class Raw(Arguments, frozen=True):
+    """The arguments of a tool that brings its own schema, just as the model gave them."""
+
+    values: Json
 
 
 class Blobs(Protocol):
@@ -103,3 +109,4 @@ class Tool(Record, Generic[A], frozen=True):
     effect: Effect
     prepare: Callable[[A, Context], Awaitable[Prepared]]
     polls: bool = False  # the same result again is no sign of being stuck
+    schema: Json | None = None  # ready-made, for a tool whose arguments are `Raw`

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from bosal.engine.config.project import PROJECT_FILE
+from bosal.engine.config.project import PROJECT_FILE, SERVERS_FILE
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.sandbox import Backend, hints, home
 from bosal.engine.host.sandbox.git import Repositories
-from bosal.engine.host.sandbox.layout import Layout, inside
+from bosal.engine.host.sandbox.layout import Access, Layout, inside
 
-_PROJECT_CONFIG = (PROJECT_FILE, ".bosal", ".mcp.json")
+_PROJECT_CONFIG = (PROJECT_FILE, ".bosal", SERVERS_FILE)
 
 
 class Box:
@@ -23,8 +23,19 @@ class Box:
         self._home = os.path.realpath(home.folder(environ))
         self._credentials = list(home.credentials(environ))
         self._tools, self._links = _tools(environ)
+        self._granted: dict[str, Access] = {}
         self._variables: dict[str, str] = {}
         self._repositories = Repositories(self._folders)
+
+    def grant(self, path: str, access: Access) -> None:
+        """Opens a real path beyond the policy, even one that holds credentials. Bosal's own folders stay hidden."""
+        if not any(inside(path, str(hidden)) for hidden in self._policy.hidden):
+            self._granted[path] = access
+
+    def reveal(self, path: str) -> None:
+        """Keeps a real path in view, read-only like the rest, though the back end replaces /tmp."""
+        if path.startswith("/tmp/"):
+            self._tools.add("/".join(path.split("/")[:3]))
 
     async def open(self) -> None:
         os.makedirs(self._private / "cache", 0o700, exist_ok=True)
@@ -52,19 +63,21 @@ class Box:
         for path in self._credentials:
             if os.access(path, os.F_OK) and path not in self._folders:
                 layout.hide(path)
+        layout.rules.update({path: access for path, access in self._granted.items() if layout.at(path) != "write"})
         for hidden in (*self._policy.hidden, self._private):
             if layout.at(str(hidden)) == "write" and not os.path.lexists(hidden):
                 hidden.mkdir(0o700, parents=True)  # or a command could make it, and configure Bosal
             layout.hide(str(hidden))
         git = self._repositories
         for store in git.stores:
-            if approved and self._policy.writable and layout.at(store) != "hide":
+            allowed = approved or self._granted.get(store) == "write"
+            if allowed and self._policy.writable and layout.at(store) != "hide":
                 layout.rules[store] = "write"
             else:
                 layout.protect(store)
         # These may lie in a folder that the back end replaces, such as /tmp.
         for path in sorted({self._home, *git.tops, *git.stores, *self._tools}):
-            if not layout.at(path) and os.path.isdir(path):
+            if not layout.at(path) and os.path.exists(path):
                 layout.rules[path] = "read"
         for path in sorted({*git.levers, *git.fixed}):
             # A `.git` that is a link leads to the store, which has its rule already.
