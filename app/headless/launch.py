@@ -22,7 +22,13 @@ def launch(arguments: Namespace) -> int:
         config.endpoint()  # says that nothing is configured before it waits for stdin
     schema = read_schema(arguments.json_schema) if arguments.json_schema else None
     text, data = read_task(arguments.prompt, required=arguments.resume is None)
-    return run(_run(config, arguments, Say(text, "append", schema, data) if text else Continue()))
+    if text.lstrip().startswith("/"):
+        from bosal.app.slash.registry import expanded
+
+        text = expanded(config, text)
+    # A task from a pipe may be anyone's text, so it names no image outside the workspace.
+    say = Say(text, "append", schema, data, typed=text in " ".join(arguments.prompt))
+    return run(_run(config, arguments, say if text else Continue()))
 
 
 async def _run(config: Config, arguments: Namespace, command: Say | Continue) -> int:

@@ -6,6 +6,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from bosal.app.console import EXIT_STATUS, say, when
@@ -14,7 +15,8 @@ from bosal.app.repl.asking import Asker
 from bosal.app.repl.decisions import decision
 from bosal.app.repl.printer import Printer
 from bosal.app.repl.terminal import Pressed, Terminal
-from bosal.app.slash.registry import COMMANDS, is_command, run_command
+from bosal.app.slash.registry import commands, is_command, run_command
+from bosal.engine.config import Config
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import Continue, Interrupt, Run, Say
 from bosal.engine.records.facts import Asked, Row
@@ -22,6 +24,7 @@ from bosal.engine.records.reports import Choice, Report
 from bosal.engine.records.text import one_line
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.memory import dream_if_due
 from bosal.engine.runtime.workspace import mask
 from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.turn import Inbox
@@ -38,7 +41,6 @@ _KEYS = (
     ("Ctrl+C", "interrupt the turn, or drop the line"),
     ("Ctrl+D", "leave"),
 )
-_COMPLETIONS = [f"/{one.name} {choice}" for one in COMMANDS for choice in ("", *one.choices)]
 
 
 class Repl(Asker):
@@ -54,10 +56,12 @@ class Repl(Asker):
 
     async def converse(self, conversation: Conversation, first: str) -> int:
         """Returns the exit status."""
-        self.terminal.edit_with(self._history.load(), _completions)
+        self.terminal.edit_with(self._history.load(), partial(_completions, self.engine.config))
         endpoint = conversation.endpoint
         say(f"Bosal, with {endpoint.model} in {conversation.mode.mode} mode. /help lists commands; Ctrl+D leaves.")
         await self._enter(conversation)
+        if self.terminal.live:
+            await dream_if_due(conversation)
         self.terminal.ahead += [first] * bool(first)
         with contextlib.suppress(EOFError):
             while not self._leaving:
@@ -110,7 +114,7 @@ class Repl(Asker):
         elif text.startswith("!") and text[1:].strip():
             await self.conversation.send(Run(text[1:].strip()))
         elif text:
-            await self.conversation.send(Say(text, "append"))
+            await self.conversation.send(Say(text, "append", typed=True))
 
     async def _settle(self) -> None:
         """Follows the conversation until it is idle."""
@@ -206,6 +210,7 @@ class Repl(Asker):
         self._leaving = True
 
 
-def _completions(line: str) -> list[str]:
-    fitting = [one for one in _COMPLETIONS if line and one.startswith(line)]
+def _completions(config: Config, line: str) -> list[str]:
+    offered = (f"/{one.name} {choice}" for one in commands(config) for choice in ("", *one.choices))
+    fitting = [one for one in offered if line and one.startswith(line)]
     return [one for one in fitting if one.endswith(" ") != (" " in line)]

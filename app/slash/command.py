@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 from bosal.engine.records.base import Record
 
@@ -38,7 +38,7 @@ class Surface(Protocol):
         """The id of a stored conversation to go to."""
 
     async def switch(self, conversation: Conversation) -> None:
-        """Shows this conversation from now on, and closes the one before."""
+        """Shows this conversation from now on, and closes the one before unless it is kept at work."""
 
     async def show_pane(self, name: Literal["todo", "budget", "workers"], report: Report) -> None:
         """Toggles a side pane. A front end that has none shows the report."""
@@ -54,6 +54,13 @@ class Surface(Protocol):
     def use_theme(self, name: Literal["dark", "light"]) -> None: ...
 
     def leave(self) -> None: ...
+
+
+@runtime_checkable
+class Multitasking(Protocol):
+    """A surface on which a conversation goes on working when the user leaves it."""
+
+    def elsewhere(self) -> Mapping[str, Conversation]: ...
 
 
 class Slash(Record, frozen=True):

@@ -1,7 +1,7 @@
 """Slash commands for this conversation and the stored ones."""
 
 from bosal.app.console import when
-from bosal.app.slash.command import Slash, Surface
+from bosal.app.slash.command import Multitasking, Slash, Surface
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import ChooseMode, ChooseModel
 from bosal.engine.records.reports import Line, Report, Table
@@ -18,7 +18,8 @@ def _stored(surface: Surface) -> str:
 
 async def _may_leave(surface: Surface) -> bool:
     report = Report("A turn is running", (Line("Leaving this conversation interrupts it.", "warning"),))
-    return surface.conversation.activity != "working" or await surface.confirm(report, "Interrupt")
+    unharmed = surface.conversation.activity != "working" or isinstance(surface, Multitasking)
+    return unharmed or await surface.confirm(report, "Interrupt")
 
 
 async def _session(surface: Surface, text: str) -> None:
@@ -48,6 +49,8 @@ async def _resume(surface: Surface, text: str) -> None:
     name = await engine.sessions.find(text) if text else await surface.pick_session()
     if name == surface.conversation.id:
         surface.tell("That is this conversation.")
+    elif isinstance(surface, Multitasking) and name in surface.elsewhere():
+        await surface.switch(surface.elsewhere()[name])
     elif name and await _may_leave(surface):
         try:
             await surface.switch(await engine.resume(name))

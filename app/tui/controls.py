@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from textual import events
+
 from bosal.app.slash import registry
 from bosal.app.tui.keymap import DESCRIBED
 from bosal.engine.records.base import BosalError
@@ -79,6 +81,14 @@ class Controls:
             self._app.tell(refusal, "warning")
         self._app.notify(_MODES["plan" if conversation.mode.plan else conversation.mode.mode])
 
+    async def paste_image(self) -> None:
+        from bosal.app.clipboard import paste_image
+
+        async def paste() -> None:
+            self._app.post_message(events.Paste(await paste_image(self._app.config)))
+
+        self._session.spawn(paste())
+
     async def list_files(self) -> None:
         async def offer() -> None:
             await self._app.prompt.offer_files(await workspace.files(self._app.config))
@@ -95,7 +105,7 @@ class Controls:
     async def palette(self) -> None:
         if self._session.desk.busy:
             return
-        commands = [Choice(f"/{each.name}", f"/{each.name}", each.description) for each in registry.COMMANDS]
+        commands = [Choice(f"/{each.name}", f"/{each.name}", each.description) for each in self._session.commands]
         actions = [Choice(binding.action, key, binding.description) for key, binding in DESCRIBED]
         card = Picker("Commands", [*commands, *actions])
         await self._session.desk.put(card)

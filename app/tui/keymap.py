@@ -10,6 +10,7 @@ BINDINGS = (
     Binding("ctrl+z", "suspend_process", priority=True),
     Binding("shift+tab", "control('next_mode')", "Next mode: ask, workspace, auto, plan", priority=True),
     Binding("ctrl+b", "control('background')", "Send the running command to the background", priority=True),
+    Binding("ctrl+v", "control('paste_image')", "Paste an image", priority=True),
     Binding("ctrl+o", "details", "Show or fold reasoning and output", priority=True),
     Binding("ctrl+s", "control('find')", "Search the conversation", priority=True),
     Binding("ctrl+f", "find_if_empty", priority=True),

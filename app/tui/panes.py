@@ -102,7 +102,8 @@ class Panes:
         side.display = bool(shown)
         if side.has_focus and not shown:
             self._app.prompt.focus()
-        self._app.status_line.folded = " · ".join(filter(None, (self._news.get(p) for p in PANES if p not in shown)))
+        folded = (self._news.get(pane) for pane in PANES if pane not in shown)
+        self._app.status_line.folded = " · ".join(filter(None, (*folded, self._session.aside.news)))
 
     def toggle(self, pane: Pane) -> None:
         self._chosen[pane] = shown = pane not in self._side.shown

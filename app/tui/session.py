@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from bosal.app.history import History
 from bosal.app.slash import registry
 from bosal.app.tui import first_frame, opening
+from bosal.app.tui.aside import Aside
 from bosal.app.tui.controls import Controls
 from bosal.app.tui.panes import Panes
 from bosal.app.tui.picker import pick_session
@@ -20,7 +21,7 @@ from bosal.engine.records.commands import Continue, Run, Say
 from bosal.engine.records.facts import Rewound, Row, TurnEnded
 from bosal.engine.records.live import Event
 from bosal.engine.records.reports import Report
-from bosal.engine.runtime import budget, workspace
+from bosal.engine.runtime import budget, memory, workspace
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.engine import Engine, open_engine
 from bosal.engine.views.turn import Inbox
@@ -43,6 +44,8 @@ class Session(Dialogue):
         self.panes = Panes(self)
         self.controls = Controls(self)
         self.requests = Requests(self)
+        self.aside = Aside(self)
+        self.commands = registry.COMMANDS
         self._mask = workspace.mask(app.config)
         self._history = History(app.config.data / "history.jsonl", self._mask)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -57,7 +60,7 @@ class Session(Dialogue):
     async def live(self) -> None:
         """Runs until it is cancelled. A BosalError means that Bosal could not start."""
         app = self.app
-        app.prompt.commands = [SlashCommand(each.name, each.description, each.choices) for each in registry.COMMANDS]
+        self._offer_commands()
         self.panes.read_branch()
         if not await opening.configure(self):
             return
@@ -69,6 +72,8 @@ class Session(Dialogue):
                     app.tell(warning, "warning")
                 await self.attempt(self._load_history())
                 self.spawn(self.panes.probe_sandbox())
+                self.spawn(self._find_commands())
+                self.spawn(memory.dream_if_due(self.conversation))
                 self.spawn(first_frame.load(*_FOR_THE_FIRST_TURN))
                 while True:
                     await self.attempt((await app.jobs.get())(self))
@@ -80,6 +85,13 @@ class Session(Dialogue):
 
     async def _load_history(self) -> None:
         self.app.prompt.add_history(await asyncio.to_thread(self._history.load))
+
+    async def _find_commands(self) -> None:
+        self.commands = await asyncio.to_thread(registry.commands, self.app.config)
+        self._offer_commands()
+
+    def _offer_commands(self) -> None:
+        self.app.prompt.commands = [SlashCommand(each.name, each.description, each.choices) for each in self.commands]
 
     async def attempt(self, work: Awaitable[object]) -> None:
         """A failure is shown, and never takes a running turn down with the app."""
@@ -104,8 +116,9 @@ class Session(Dialogue):
             await registry.run_command(self, text)
             return
         command = text[1:].strip() if text.startswith("!") else ""
+        say = Say(text, "append" if queued else "inject", typed=True)
         try:
-            await self.conversation.send(Run(command) if command else Say(text, "append" if queued else "inject"))
+            await self.conversation.send(Run(command) if command else say)
         except BosalError:
             self.app.prompt.restore(text)
             raise
@@ -114,6 +127,7 @@ class Session(Dialogue):
         before = self.conversation if self.is_open else None
         if self._following:
             self._following.cancel()
+        self.aside.take_back(conversation)
         self.conversation, self.is_open = conversation, True
         self.app.transcript.set_welcome(first_frame.welcome(self.app.config, self.app.label))
         rows = conversation.state.rows
@@ -123,7 +137,10 @@ class Session(Dialogue):
         if rows:
             await conversation.send(Continue())
         if before and before is not conversation:
-            await before.close()
+            await self.aside.leave(before)
+
+    def elsewhere(self) -> Mapping[str, Conversation]:
+        return self.aside.conversations
 
     def _redraw(self) -> None:
         self.app.transcript.clear()
@@ -146,6 +163,7 @@ class Session(Dialogue):
             self.panes.read_activity()
         for ended in (fact for fact in facts if isinstance(fact, TurnEnded)):
             self.panes.read_branch()
+            self.spawn(self._find_commands())  # the turn may have written one
             if ended.status != "cancelled":
                 self.ring(ended.error or ended.answer or "The turn has ended.")
 

@@ -12,7 +12,20 @@ from bosal.engine.records.text import count, dollars, one_line, printable
 Tone = Literal["info", "good", "warning", "error"]
 CallState = Literal["pending", "waiting", "running"] | Outcome
 
-_TITLES = {"read_file": "Read", "write_file": "Write", "edit_file": "Edit", "list_files": "List", "shell": "Run"}
+_TITLES = {
+    "read_file": "Read",
+    "write_file": "Write",
+    "edit_file": "Edit",
+    "list_files": "List",
+    "shell": "Run",
+    "todo_write": "Todo",
+    "ask_user": "Ask",
+    "present_plan": "Plan",
+    "view_image": "View",
+    "skill_read": "Skill",
+    "web_fetch": "Fetch",
+    "worker_spawn": "Delegate",
+}
 _STATES: dict[CallState, str] = {
     "waiting": "waiting for you",
     "failed": "failed",

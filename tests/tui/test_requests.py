@@ -147,7 +147,7 @@ async def test_a_plan_is_rejected_then_edited_and_accepted(user):
         await user.turn(call("present_plan", plan="Rewrite"), call("present_plan", plan="Mend"), say("Over."))
         await user.card("Plan")
         await user.enter("Smaller, please")
-        await user.until("Present plan Mend")
+        await user.until("Plan Mend")
         await user.card("Plan")
         await user.enter("e")
         await user.card("as you edited it")
