@@ -1,47 +1,96 @@
-"""Reads the files that a message names with `@`."""
+"""Reads the files that a message names with `@`, and the images that were dropped into it."""
 
+import os
 import re
+from pathlib import Path
+from typing import Any
 
+from msgspec.structs import replace
+
+from bosal.engine.agent.abilities.images import VIEW_IMAGE
 from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.dropped import dropped
 from bosal.engine.agent.gate import judge
-from bosal.engine.host.paths import resolve
+from bosal.engine.config import Config
+from bosal.engine.host.paths import as_named, resolve
+from bosal.engine.host.policy import Policy
+from bosal.engine.journal.database import JournalError
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.facts import Fact, Noticed
 from bosal.engine.records.messages import Image
 from bosal.engine.tools.catalogue import TOOLS
+from bosal.engine.tools.read import IMAGE_SUFFIXES
+from bosal.engine.tools.tool import Result, Tool
 
 MAX_FILES = 20
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]{1,1000})"|([^\s"]{1,1000}))')
 
 
-async def attachments(agent: Agent, text: str) -> tuple[str, tuple[Image, ...], list[Fact]]:
-    """The files as the model gets them, and the facts to record with them. A word that names no file stays a word."""
-    mentions = (quoted or bare for quoted, bare in _MENTION.findall(text))
-    names = list(dict.fromkeys(filter(None, (_existing(agent, mention) for mention in mentions))))
+def pasted_folder(config: Config) -> Path:
+    """Where images from the clipboard wait until their message is sent."""
+    return config.data / "pasted"
+
+
+async def attachments(agent: Agent, text: str, typed: bool = False) -> tuple[str, tuple[Image, ...], list[Fact]]:
+    """The files as the model gets them, and the facts to record with them. A word that names no file stays a word.
+
+    Only a text that the user `typed` can name an image outside the workspace.
+    """
+    mentions = [*(quoted or bare for quoted, bare in _MENTION.findall(text)), *(dropped(text) if typed else ())]
+    found: dict[Path, tuple[str, Policy]] = {}
+    for mention in dict.fromkeys(mentions):
+        for name in (mention, mention.rstrip(".,;:!?)'")):
+            if path := _existing(policy := _reach(agent, name) if typed else agent.policy, name):
+                found.setdefault(path, (name, policy))
+                break
     sections: list[str] = []
-    facts: list[Fact] = [Noticed(f"Only the first {MAX_FILES} files are attached.")] if names[MAX_FILES:] else []
-    for name in names[:MAX_FILES]:
-        tool = TOOLS["list_files" if resolve(agent.policy, name).is_dir() else "read_file"]
+    images: list[Image] = []
+    facts: list[Fact] = [Noticed(f"Only the first {MAX_FILES} files are attached.")] if len(found) > MAX_FILES else []
+    for path, (name, policy) in list(found.items())[:MAX_FILES]:
         try:
-            prepared = await tool.prepare(tool.arguments(path=name), agent.context("attachment"))
-            judgement = await judge(agent, tool, prepared, by_user=False)
-            if judgement.refusal or judgement.question:
-                raise BosalError(judgement.refusal or judgement.question)
-            result = await prepared.run(judgement.grant)
+            result = await _read(agent, _reader(agent, path), name, policy)
+        except JournalError:
+            raise
         except (BosalError, OSError) as error:
             facts.append(Noticed(agent.storable(f"{name} is not attached: {error}"), "warning"))
         else:
             sections.append(f"<attached path={name!r}>\n{result.text}\n</attached>")
+            images += agent.storable(result.images)
             facts += result.facts
-    return agent.storable("\n\n".join(sections)), (), facts
+            facts += (agent.storable(Noticed(f"Attached {path.name} ({result.brief}).")) for _ in result.images)
+    return agent.storable("\n\n".join(sections)), tuple(images), facts
 
 
-def _existing(agent: Agent, mention: str) -> str:
-    for name in (mention, mention.rstrip(".,;:!?)'")):
-        try:
-            if name and resolve(agent.policy, name).exists():
-                return name
-        except (BosalError, OSError):
-            continue
-    return ""
+def _reader(agent: Agent, path: Path) -> Tool[Any]:
+    if path.is_dir():
+        return TOOLS["list_files"]
+    return VIEW_IMAGE.bound(agent) if path.suffix.lower() in IMAGE_SUFFIXES else TOOLS["read_file"]
+
+
+async def _read(agent: Agent, tool: Tool[Any], name: str, policy: Policy) -> Result:
+    prepared = await tool.prepare(tool.arguments(path=name), replace(agent.context("attachment"), policy=policy))
+    judgement = await judge(agent, tool, prepared, by_user=False)
+    if judgement.refusal or judgement.question:
+        raise BosalError(judgement.refusal or judgement.question)
+    return await prepared.run(judgement.grant)
+
+
+def _reach(agent: Agent, name: str) -> Policy:
+    """The policy, widened by the one image that the user named. A link in the workspace is not the user's word."""
+    policy, named = agent.policy, as_named(agent.policy, name)
+    if not name.lower().endswith(IMAGE_SUFFIXES) or not os.path.isfile(named):
+        return policy
+    path, written = Path(os.path.realpath(named)), Path(os.path.normpath(named))
+    if path.parent == pasted_folder(agent.config).resolve():
+        return replace(policy, added=(path,), hidden=())
+    if any(map(written.is_relative_to, policy.folders)) or path.suffix.lower() not in IMAGE_SUFFIXES:
+        return policy
+    return replace(policy, added=(*policy.added, path))
+
+
+def _existing(policy: Policy, name: str) -> Path | None:
+    try:
+        return path if name and (path := resolve(policy, name)).exists() else None
+    except (BosalError, OSError):
+        return None

@@ -36,8 +36,8 @@ async def deliver(agent: Agent, message: Said) -> None:
 async def _delivery(agent: Agent, message: Said) -> list[Fact]:
     briefs = await equipment.briefs(agent, message)
     texts = (today(), *(agent.storable(brief.text) for brief in briefs), answer_format(message.schema))
-    attached, images, seen = await attachments(agent, message.text)
-    delivered = Delivered(message.id, "\n".join(filter(None, texts)), attached, images)
+    attached, images, seen = await attachments(agent, message.text, message.typed)
+    delivered = Delivered(message.id, "\n".join(filter(None, texts)), attached, (*message.images, *images))
     return [delivered, *seen, *(fact for brief in briefs for fact in brief.facts)]
 
 

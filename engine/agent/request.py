@@ -5,22 +5,29 @@ from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.ending import end_turn
 from bosal.engine.context.briefing import news_of_mode
 from bosal.engine.records.budget import LimitReached
-from bosal.engine.records.messages import ProviderError
+from bosal.engine.records.messages import ProviderError, Request
 from bosal.engine.views.choices import Told
+from bosal.engine.views.history import History
 
 OVERFLOW_RETRIES = 2
 
 
 async def call_model(agent: Agent, text_only: bool) -> None:
     await agent.log.append(*news_of_mode(agent.state[Told], agent.mode))
-    for retries in range(OVERFLOW_RETRIES + 1):
-        last = retries == OVERFLOW_RETRIES
+    overflows = 0
+    while True:
+        last = overflows == OVERFLOW_RETRIES
         try:
-            await agent.model.ask(await admit(agent, text_only, deep=last), agent.show)
+            await agent.model.ask(await _next_request(agent, text_only, deep=last), agent.show)
             return None
         except LimitReached as limit:
             return await end_turn(agent, "cost_limit", str(limit))
         except ProviderError as error:
+            if agent.state[History].pictured:
+                from bosal.engine.agent.sight import take_back
+
+                if await take_back(agent, error):
+                    continue
             if error.fault != "overflow":
                 return await end_turn(agent, "failed", agent.storable(str(error)))
             from bosal.engine.agent.overflow import explained, learn
@@ -28,4 +35,16 @@ async def call_model(agent: Agent, text_only: bool) -> None:
             if last:
                 return await end_turn(agent, "failed", agent.storable(await explained(agent, error)))
             await learn(agent, error)
-    return None
+            overflows += 1
+
+
+async def _next_request(agent: Agent, text_only: bool, deep: bool) -> Request:
+    if not agent.state[History].pictured:
+        return await admit(agent, text_only, deep)
+    from bosal.engine.agent.sight import sort_out
+
+    while True:
+        if not await sort_out(agent):
+            request = await admit(agent, text_only, deep)
+            if not await sort_out(agent):  # a trim can bring archived images back
+                return request

@@ -10,7 +10,7 @@ from bosal.engine.config.settings import Tokenizer
 from bosal.engine.context.briefing import system_prompt
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Opened
-from bosal.engine.records.messages import AssistantMessage, Message, Text, ToolCall, ToolSpec, UserMessage
+from bosal.engine.records.messages import AssistantMessage, Message, Text, ToolCall, ToolSpec, UserMessage, images_of
 from bosal.engine.views.history import History
 from bosal.engine.views.window import Window
 
@@ -78,7 +78,7 @@ class Ruler:
         return self.head(history.opened) + size
 
     def _measure(self, message: Message) -> int:
-        size = _A_MESSAGE
+        size = _A_MESSAGE + sum(image.tokens for image in images_of(message))
         if isinstance(message, UserMessage):
             size += self.text(message.text)
         elif isinstance(message, AssistantMessage):

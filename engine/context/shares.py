@@ -18,13 +18,16 @@ def shares(history: History, opened: Opened, trim: Trimmed, ruler: Ruler, scale:
     lasting = set(history.lasting.values())
     for number, caps in history.kept_under(trim).items():
         group = history.groups[number]
+        pictures = sum(image.tokens for images in group.images(caps) for image in images)
         if isinstance(group, Exchange):
             if group.complete:
                 said, *results = group.messages(caps, history.is_signed(number, trim))
                 found["replies"] += ruler.messages([said])
-                found["tool output"] += ruler.messages(results)
+                found["tool output"] += ruler.messages(results) - pictures
+                found["images"] += pictures
             continue
-        size = ruler.messages(group.messages(caps))
+        size = ruler.messages(group.messages(caps)) - pictures
+        found["images"] += pictures
         if isinstance(group, Words):
             own = min(ruler.text(group.words), size) if group.pieces[0] else size
             found["your messages"] += own

@@ -96,10 +96,10 @@ class Plan:
     def _cap(self, pieces: Iterable[Piece], cap: int) -> None:
         """Never lengthens a piece."""
         for number, piece in pieces:
-            caps, texts = self.kept[number], self.history.groups[number].pieces
+            caps, group = self.kept[number], self.history.groups[number]
             now = cap_of(caps, piece)
-            if len(texts[piece]) > cap + MARK and (now is None or cap < now):
-                self.kept[number] = tuple(cap if at == piece else cap_of(caps, at) for at in range(len(texts)))
+            if group.length(piece) > cap + MARK and (now is None or cap < now):
+                self.kept[number] = tuple(cap if at == piece else cap_of(caps, at) for at in range(len(group.pieces)))
 
     def _results(self, numbers: Iterable[int]) -> list[Piece]:
         exchanges = (group for number in numbers if isinstance(group := self.history.groups[number], Exchange))
@@ -117,9 +117,7 @@ class Plan:
         if not self._first <= number < self._new:
             return False
         if isinstance(group, Words):
-            return (
-                number < self.history.turn_start and cap_of(self.kept[number], 0) != 0 and len(group.pieces[0]) > MARK
-            )
+            return number < self.history.turn_start and cap_of(self.kept[number], 0) != 0 and group.length(0) > MARK
         return number not in self._lasting
 
     def _drop(self, number: int) -> None:
@@ -197,7 +195,7 @@ class Plan:
     def _shorten(self, pieces: list[Piece], target: int, least: int) -> None:
         """Lowers one cap over all the pieces, so that the longest give way first."""
         floor = self._at_least(pieces)
-        cap = max((len(self.history.groups[number].pieces[piece]) for number, piece in pieces), default=0)
+        cap = max((self.history.groups[number].length(piece) for number, piece in pieces), default=0)
         while (total := self._total()) > target and cap > least:
             cap = max(int(cap * min(max((target - floor) / max(total - floor, 1), 0.05), 0.9)), least)
             self._cap(pieces, cap)

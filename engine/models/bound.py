@@ -10,7 +10,7 @@ import msgspec
 
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.records.facts import Replied, RequestFailed, RequestStarted, Row
-from bosal.engine.records.messages import AssistantMessage, Message, Part, Reasoning, Request
+from bosal.engine.records.messages import AssistantMessage, Image, Message, Part, Reasoning, Request, images_of
 from bosal.engine.views.fold import Fold, State, on
 
 HIDDEN_PROMPT = 1024  # tokens that a provider puts before a request, such as its instructions on using tools
@@ -55,7 +55,7 @@ class Gauge:
         self._digests: list[str] = []  # of the head, then of all up to each message
 
     def measure(self, endpoint: Endpoint, request: Request, size: int) -> tuple[int, str]:
-        """The bound in tokens, and the request's digest. `size` is that of its encoded body."""
+        """The bound in tokens, and the request's digest. `size` is that of its body without images."""
         self._follow(endpoint, request)
         reported = self._state[Reported]
         tokens, counted = size + HIDDEN_PROMPT, 0
@@ -63,8 +63,9 @@ class Gauge:
             if earlier := reported.inputs.get(self._digests[length]):
                 tokens, counted = earlier[0] + max(0, size - earlier[1]) + DRIFT, length
                 break
-        # Reasoning may travel as a summary with a seal, and be billed at its full length.
         for message in self._messages[counted:]:
+            tokens += sum(_most_for(image, endpoint.model) for image in images_of(message))
+            # Reasoning may travel as a summary with a seal, and be billed at its full length.
             own = isinstance(message, AssistantMessage) and message.origin == endpoint.origin and message.parts
             if own and (key := _reasoning_key(own)) is not None:
                 tokens += reported.reasoning.get(key, endpoint.max_output_tokens)
@@ -79,6 +80,15 @@ class Gauge:
         for message in messages[len(self._messages) :]:
             self._digests.append(_digest(self._digests[-1], message))
         self._messages = messages
+
+
+def _most_for(image: Image, model: str) -> int:
+    if "claude" in model:
+        return image.tokens * 11 // 10  # earlier models take a token for 750 pixels, not 784
+    if "4o-mini" in model:
+        return 2833 + 8 * 5667  # its price for an image, and for each of the most tiles that one is cut into
+    # Some enlarge a small image. The dearest take a token for each square of 16 pixels, of the largest that is sent.
+    return 9000
 
 
 def _digest(previous: str, value: object) -> str:

@@ -1,6 +1,7 @@
 """The ways to a conversation's providers: their clients, their order, and when to try one again."""
 
 import random
+from collections.abc import Awaitable, Callable
 from time import monotonic
 
 from bosal.engine.config import Config
@@ -35,6 +36,12 @@ class Line:
         if self._encoded is None or self._encoded[0] != request:
             self._encoded = request, self.client.encode(request)
         return self._encoded[1]
+
+    async def body(self, request: Request, load: Callable[[str], Awaitable[bytes | None]]) -> bytes:
+        """What is sent: the encoded request, with its images loaded."""
+        from bosal.engine.providers.pictures import filled
+
+        return await filled(self.encode(request), self.endpoint, load)
 
 
 class Lines(dict[Endpoint, Line]):

@@ -19,12 +19,14 @@ from bosal.engine.records.base import UsageError, encodable, new_id
 from bosal.engine.records.budget import LimitSet
 from bosal.engine.records.facts import ModelChosen, Noticed, Replied, RequestFailed, RequestStarted
 from bosal.engine.records.live import Delta
-from bosal.engine.records.messages import ProviderError, Reply, Request
+from bosal.engine.records.messages import ProviderError, Reply, Request, images_of
 from bosal.engine.records.text import dollars
 from bosal.engine.views.ledger import MAIN
 from bosal.engine.views.turn import Turn
 
 Show = Callable[[Delta], None]
+
+_FOR_THE_CALLER = ("overflow", "images")  # it can mend the request, so no fallback is tried
 
 
 class Model:
@@ -80,10 +82,11 @@ class Model:
 
     def size(self, request: Request) -> int:
         """Bytes of the encoded body; with fallbacks, of the largest."""
-        return max(len(self._lines[each].encode(self._fitted(request, each))) for each in self.endpoints)
+        images = sum(image.sent_bytes for message in request.messages for image in images_of(message))
+        return images + max(len(self._lines[each].encode(self._fitted(request, each))) for each in self.endpoints)
 
     async def ask(self, request: Request, show: Show, purpose: str = "turn") -> Reply:
-        """Raises LimitReached, or ProviderError once no provider is left to try. An overflow is raised at once."""
+        """Raises LimitReached, or ProviderError once no provider is left to try."""
         self.purse.admit(self.endpoints)
         order = sorted((self._lines[each] for each in self.endpoints), key=lambda line: line.resting)
         requests = [self._fitted(request, line.endpoint) for line in order]
@@ -97,7 +100,7 @@ class Model:
                 try:
                     return await attempt.make(purpose)
                 except ProviderError as error:
-                    if error.fault == "overflow":
+                    if error.fault in _FOR_THE_CALLER:
                         raise
                     if attempt.wait is None:
                         line.failed(error)
@@ -157,10 +160,11 @@ class _Attempt:
     async def _send(self, grant: Grant) -> Reply:
         model, hold, stream = self._model, grant.started.hold_nanousd, self._stream
         try:
-            body = self._line.encode(replace(self._request, max_output_tokens=grant.output_tokens))
+            request = replace(self._request, max_output_tokens=grant.output_tokens)
+            body = await self._line.body(request, model._log.blobs.get)
             return await self._line.client.send(body, stream.hear)
         except ProviderError as error:
-            error.args = (model._secrets.mask(encodable(str(error))),)
+            error.args, error.origin = (model._secrets.mask(encodable(str(error))),), self._line.endpoint.origin
             await self._failed(error, _if_free(hold) if error.maybe_billed else 0)
             raise
         except asyncio.CancelledError:
@@ -179,7 +183,7 @@ class _Attempt:
         message = f"The idle connection to {self._line.endpoint.provider} had closed." if quiet else str(error)
         failure = RequestFailed(self._id, error.fault, message, self._stream.text, self.wait, cost, quiet=quiet)
         news = []
-        if self._successor and self.wait is None and error.fault != "overflow":
+        if self._successor and self.wait is None and error.fault not in _FOR_THE_CALLER:
             news.append(Noticed(f"Falling back to {_name(self._successor)}.", "warning"))
         await self._model.purse.settle(self._model._log, failure, *news)
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from bosal.engine.providers.codec import Codec, Decoder, OnDelta, Reported, dump, plain
+from bosal.engine.providers.pictures import data_of
 from bosal.engine.records.base import Json
 from bosal.engine.records.messages import (
     AssistantMessage,
+    Image,
     Message,
     Part,
     Reasoning,
@@ -26,7 +28,7 @@ from bosal.engine.records.messages import (
 )
 
 if TYPE_CHECKING:
-    from anthropic.types import ContentBlockParam, MessageParam, ThinkingBlockParam
+    from anthropic.types import ContentBlockParam, ImageBlockParam, MessageParam, TextBlockParam, ThinkingBlockParam
     from anthropic.types.message_create_params import MessageCreateParamsStreaming as Body
 
 _BREAKPOINT = b',"cache_control":{"type":"ephemeral"}}]}'
@@ -58,8 +60,8 @@ class AnthropicCodec(Codec):
             body["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
         return self.open(body, "messages")
 
-    def user(self, text: str) -> bytes:
-        message: MessageParam = {"role": "user", "content": [{"type": "text", "text": text}]}
+    def user(self, text: str, images: Sequence[Image] = ()) -> bytes:
+        message: MessageParam = {"role": "user", "content": _content(text, images)}
         return dump(message)
 
     def assistant(self, parts: Sequence[Part]) -> bytes:
@@ -79,7 +81,12 @@ class AnthropicCodec(Codec):
 
     def results(self, results: Sequence[ToolResult]) -> bytes:
         blocks: list[ContentBlockParam] = [
-            {"type": "tool_result", "tool_use_id": plain(one.call), "content": one.text, "is_error": one.failed}
+            {
+                "type": "tool_result",
+                "tool_use_id": plain(one.call),
+                "content": _content(one.text, one.images) if one.images else one.text,
+                "is_error": one.failed and not one.images,  # a result with this flag may hold only text
+            }
             for one in results
         ]
         message: MessageParam = {"role": "user", "content": blocks}
@@ -116,6 +123,14 @@ class AnthropicCodec(Codec):
 
     def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder:
         return AnthropicDecoder(on_delta)
+
+
+def _content(text: str, images: Sequence[Image]) -> list[TextBlockParam | ImageBlockParam]:
+    pictures: list[ImageBlockParam] = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": data_of(image)}}
+        for image in images
+    ]
+    return [*pictures, {"type": "text", "text": text}]
 
 
 class AnthropicDecoder(Decoder):

@@ -9,8 +9,20 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from bosal.engine.providers.codec import Codec, Decoder, OnDelta, Reported, dump, openai_usage, plain
+from bosal.engine.providers.pictures import url_of
 from bosal.engine.records.base import Json
-from bosal.engine.records.messages import Part, Reasoning, Reply, Request, Stop, Text, ToolCall, ToolResult, ToolSpec
+from bosal.engine.records.messages import (
+    Image,
+    Part,
+    Reasoning,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
 
 if TYPE_CHECKING:
     from openai.types import chat
@@ -37,8 +49,10 @@ class ChatCodec(Codec):
         message: chat.ChatCompletionSystemMessageParam = {"role": "system", "content": system}
         return start + dump(message) + b"," if system.strip() else start
 
-    def user(self, text: str) -> bytes:
+    def user(self, text: str, images: Sequence[Image] = ()) -> bytes:
         message: chat.ChatCompletionUserMessageParam = {"role": "user", "content": text}
+        if images:
+            message["content"] = [*map(picture, images), {"type": "text", "text": text}]
         return dump(message)
 
     def assistant(self, parts: Sequence[Part]) -> bytes:
@@ -61,7 +75,10 @@ class ChatCodec(Codec):
         messages: list[chat.ChatCompletionToolMessageParam] = [
             {"role": "tool", "tool_call_id": plain(one.call, _ID), "content": one.text} for one in results
         ]
-        return b",".join(map(dump, messages))
+        encoded = [*map(dump, messages)]
+        if images := [image for one in results for image in one.images]:  # a tool's message takes only text
+            encoded.append(self.user("These are the images of the tool results above, in order.", images))
+        return b",".join(encoded)
 
     def options(self, request: Request) -> Body:
         endpoint = self.endpoint
@@ -85,6 +102,10 @@ class ChatCodec(Codec):
 
     def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder:
         return ChatDecoder(on_delta)
+
+
+def picture(image: Image) -> chat.ChatCompletionContentPartImageParam:
+    return {"type": "image_url", "image_url": {"url": url_of(image)}}
 
 
 class _Call:

@@ -15,6 +15,7 @@ from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.records.base import Json, encodable
 from bosal.engine.records.messages import (
     AssistantMessage,
+    Image,
     Message,
     Part,
     Reasoning,
@@ -76,7 +77,7 @@ class Codec(ABC):
         """The body, up to where the first message goes."""
 
     @abstractmethod
-    def user(self, text: str) -> bytes: ...
+    def user(self, text: str, images: Sequence[Image] = ()) -> bytes: ...
 
     @abstractmethod
     def assistant(self, parts: Sequence[Part]) -> bytes: ...
@@ -131,7 +132,7 @@ class Codec(ABC):
 
     def _encode_message(self, message: Message) -> bytes:
         if isinstance(message, UserMessage):
-            encoded = self.user(message.text if message.text.strip() else "(empty message)")
+            encoded = self.user(message.text if message.text.strip() else "(empty message)", message.images)
         elif isinstance(message, AssistantMessage):
             parts = _sendable(message.parts, own=message.origin == self.endpoint.origin)
             encoded = self.assistant(parts) if parts else b""
@@ -162,7 +163,7 @@ def _spelt_out(result: ToolResult) -> ToolResult:
     text = result.text if result.text.strip() else "(no output)"
     if result.failed and text[:5].lower() != "error":
         text = f"Error: {text}"
-    return ToolResult(result.call, plain(result.name), text, result.failed)
+    return ToolResult(result.call, plain(result.name), text, result.failed, result.images)
 
 
 def _object_text(arguments: str) -> str:

@@ -22,6 +22,12 @@ _QUOTA = (
     r"insufficient[ _](quota|balance|credits)|billing_(error|hard_limit|not_active)|credit balance|out of credits"
     r"|(usage|spend|spending)[ _]limit|exceeded_current_quota|per[-_ ]?day"
 )
+_NO_IMAGES = (
+    r"(not|n't|cannot) (support|accept|take|allow)s? [^.]{0,30}(?<![\w-])(image|vision|multi-?modal)"
+    r"|(?<![\w-])(images?|image_url|vision|multi-?modal)( \w+){0,2} (is |are )?(not|only) (supported|allowed|enabled)"
+    r"|(unknown variant|unsupported (content|type|part))[^.]{0,30}image|support image input"
+    r"|not a (multi-?modal|vision|vlm)|at most 0 image"
+)
 _BAD_KEY = r"invalid_api_key|api key not valid"
 # What an error inside a 200 would have had as its status, by its type or code.
 _STATUSES = {
@@ -114,6 +120,8 @@ def _judge(endpoint: Endpoint, status: int, said: str) -> tuple[Fault, str]:
     if status in (401, 403) or re.search(_BAD_KEY, said):
         what = f"your {endpoint.platform} credentials" if endpoint.platform else "the API key"
         return "auth", f"Check {what}, and that the account may use {endpoint.model}; `bosal doctor` can help."
+    if re.search(_NO_IMAGES, said):  # llama.cpp says so with a 500, and OpenRouter with a 404
+        return "images", "This model takes no images."
     if status == 413 or re.search(_OVERFLOW, said):
         return "overflow", "The request is too large for the model. Set `context_window_tokens` to its real window."
     if status == 429:

@@ -7,11 +7,29 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from bosal.engine.providers.codec import Codec, Decoder, OnDelta, Reported, dump, openai_usage, plain
+from bosal.engine.providers.pictures import url_of
 from bosal.engine.records.base import Json
-from bosal.engine.records.messages import Part, Reasoning, Reply, Request, Stop, Text, ToolCall, ToolResult, ToolSpec
+from bosal.engine.records.messages import (
+    Image,
+    Part,
+    Reasoning,
+    Reply,
+    Request,
+    Stop,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
 
 if TYPE_CHECKING:
-    from openai.types.responses import EasyInputMessageParam, ResponseFunctionToolCallParam, ResponseOutputTextParam
+    from openai.types.responses import (
+        EasyInputMessageParam,
+        ResponseFunctionToolCallParam,
+        ResponseInputImageContentParam,
+        ResponseInputImageParam,
+        ResponseOutputTextParam,
+    )
     from openai.types.responses.response_create_params import ResponseCreateParamsBase as Body
     from openai.types.responses.response_input_param import FunctionCallOutput
 
@@ -48,18 +66,20 @@ class ResponsesCodec(Codec):
             body["instructions"] = system
         return self.open(body, "input")
 
-    def user(self, text: str) -> bytes:
+    def user(self, text: str, images: Sequence[Image] = ()) -> bytes:
         message: EasyInputMessageParam = {"role": "user", "content": text}
+        if images:
+            pictures: list[ResponseInputImageParam] = [
+                {"type": "input_image", "image_url": url_of(image), "detail": "auto"} for image in images
+            ]
+            message["content"] = [*pictures, {"type": "input_text", "text": text}]
         return dump(message)
 
     def assistant(self, parts: Sequence[Part]) -> bytes:
         return b",".join(dump(_item(part)) for part in parts)
 
     def results(self, results: Sequence[ToolResult]) -> bytes:
-        items: list[FunctionCallOutput] = [
-            {"type": "function_call_output", "call_id": plain(one.call), "output": one.text} for one in results
-        ]
-        return b",".join(map(dump, items))
+        return b",".join(dump(_output(result)) for result in results)
 
     def options(self, request: Request) -> Body:
         body: Body = {}
@@ -77,6 +97,16 @@ class ResponsesCodec(Codec):
     def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder:
         limit = _LIMIT.search(body[-64:])
         return ResponsesDecoder(on_delta, int(limit[1]) if limit else None)
+
+
+def _output(result: ToolResult) -> FunctionCallOutput:
+    item: FunctionCallOutput = {"type": "function_call_output", "call_id": plain(result.call), "output": result.text}
+    if result.images:
+        pictures: list[ResponseInputImageContentParam] = [
+            {"type": "input_image", "image_url": url_of(image)} for image in result.images
+        ]
+        item["output"] = [*pictures, {"type": "input_text", "text": result.text}]
+    return item
 
 
 def _item(part: Part) -> object:

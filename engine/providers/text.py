@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from bosal.engine.providers.chat import ChatCodec, ChatDecoder
+from bosal.engine.providers.chat import ChatCodec, ChatDecoder, picture
 from bosal.engine.providers.codec import Decoder, OnDelta, dump
 from bosal.engine.records.base import new_id
 from bosal.engine.records.messages import (
     AssistantMessage,
+    Image,
     Message,
     Part,
     Reasoning,
@@ -23,6 +24,7 @@ from bosal.engine.records.messages import (
     ToolCall,
     ToolResult,
     ToolSpec,
+    images_of,
 )
 from bosal.engine.records.text import one_line
 
@@ -53,7 +55,7 @@ class TextCodec(ChatCodec):
         described = [f"## {tool.name}\n{tool.description}\n{dump(tool.schema).decode()}" for tool in tools]
         return super().head("\n\n".join(filter(None, [system, _TOOLS if tools else "", *described, _FINAL])), ())
 
-    def user(self, text: str) -> bytes:
+    def user(self, text: str, images: Sequence[Image] = ()) -> bytes:
         return dump(text)[1:-1]
 
     def assistant(self, parts: Sequence[Part]) -> bytes:
@@ -72,7 +74,7 @@ class TextCodec(ChatCodec):
         """The chat templates of many small models insist that the roles alternate."""
         sent = (pair for pair in zip(messages, encoded, strict=True) if pair[1])
         return b",".join(
-            b'{"role":"%b","content":"%b"}' % (role, b"\\n\\n".join(text for _, text in run))
+            b'{"role":"%b","content":%b}' % (role, _content(list(run)))
             for role, run in groupby(sent, lambda p: b"assistant" if isinstance(p[0], AssistantMessage) else b"user")
         )
 
@@ -81,6 +83,12 @@ class TextCodec(ChatCodec):
 
     def decoder(self, body: bytes, on_delta: OnDelta) -> Decoder:
         return TextDecoder(on_delta)
+
+
+def _content(run: list[tuple[Message, bytes]]) -> bytes:
+    text = b'"%b"' % b"\\n\\n".join(encoded for _, encoded in run)
+    pictures = [picture(image) for message, _ in run for image in images_of(message)]
+    return dump([*pictures, {"type": "text", "text": msgspec.Raw(text)}]) if pictures else text
 
 
 def _tagged(result: ToolResult) -> str:

@@ -21,7 +21,7 @@ from httpx_sse import EventSource as EventSource  # noqa: E402
 CONNECT_SECONDS = 20
 
 
-def _trust(https: bool) -> ssl.SSLContext:
+def trust(https: bool) -> ssl.SSLContext:
     if not https:
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # httpx wants one; this one loads nothing and trusts nobody
     folder = ssl.get_default_verify_paths().capath
@@ -32,7 +32,7 @@ def _trust(https: bool) -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _proxy(url: httpx.URL) -> str | None:
+def proxy_for(url: httpx.URL) -> str | None:
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
@@ -66,14 +66,14 @@ class Direct:
             message = f"The `base_url` of {endpoint.provider} is not usable: {faults.quoted(endpoint, str(error))}."
             raise ProviderError("rejected", message) from None
         try:
-            trust = _trust(url.scheme == "https")
+            trusted = trust(url.scheme == "https")
         except OSError as error:
             message = f"Could not load the trusted certificates: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
             raise ProviderError("rejected", message) from None
         try:
-            proxy = _proxy(url)
+            proxy = proxy_for(url)
             limits = httpx.Limits(max_keepalive_connections=8, keepalive_expiry=50)
-            transport = httpx.AsyncHTTPTransport(verify=trust, proxy=proxy, limits=limits)
+            transport = httpx.AsyncHTTPTransport(verify=trusted, proxy=proxy, limits=limits)
         except (ValueError, ImportError, httpx.InvalidURL):
             message = "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not usable. Write it as http://host:port."
             raise ProviderError("rejected", message) from None

@@ -91,6 +91,8 @@ class Said(Fact, frozen=True):
     data: str = ""  # piped in beside the message
     schema: Json | None = None  # the JSON Schema that the answer must meet
     call: ToolCall | None = None  # set if it is no message, but a call that the user wants run
+    typed: bool = False  # by the user at this machine, so the images that it names may lie anywhere
+    images: tuple[Image, ...] = ()  # uploaded with it
 
 
 class Withdrawn(Fact, frozen=True):
@@ -109,6 +111,21 @@ class Delivered(Fact, frozen=True):
     context: str = ""  # what varies by turn travels with the message, such as the date
     attached: str = ""  # the files that the message names, as the model gets them
     images: tuple[Image, ...] = ()
+
+
+class ImageReplaced(Fact, frozen=True):
+    """An image of the history gives way to words: its description, or why the model does not get it."""
+
+    group: int
+    piece: int
+    blob: str
+    text: str
+
+
+class ImagesRefused(Fact, frozen=True):
+    """A model has said that it takes no images."""
+
+    origin: str
 
 
 class Noted(Fact, frozen=True):
@@ -136,7 +153,7 @@ class RequestStarted(Fact, frozen=True):
     purpose: str = "turn"
     hold_nanousd: int | None = None  # the most that it can cost, if prices are known
     root: str = ""  # in a child conversation, the one that pays
-    size: int = 0  # of the body, in bytes
+    size: int = 0  # of the body without its images, in bytes
     digest: str = ""  # of all that the model reads, by which a later request finds that it only adds to this one
 
 

@@ -90,9 +90,24 @@ class Image(Record, frozen=True):
     """A picture that has been checked and shrunk, and is stored as a blob of its conversation."""
 
     blob: str
-    media_type: str
+    media_type: Literal["image/png", "image/jpeg"]
     width: int
     height: int
+    size: int = 0  # of the blob, in bytes
+    name: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"The image {self.name}".rstrip()
+
+    @property
+    def tokens(self) -> int:
+        """Of the window. Claude takes one for each square of 28 pixels, and most others take about as many."""
+        return -(-self.width // 28) * -(-self.height // 28) + 4
+
+    @property
+    def sent_bytes(self) -> int:
+        return -(-self.size // 3) * 4
 
 
 class ToolResult(Record, frozen=True):
@@ -100,11 +115,13 @@ class ToolResult(Record, frozen=True):
     name: str
     text: str
     failed: bool = False
+    images: tuple[Image, ...] = ()
 
 
 # Messages compare by identity, so that weak dictionaries can encode and count each one once.
 class UserMessage(Record, frozen=True, eq=False, weakref=True):
     text: str
+    images: tuple[Image, ...] = ()
 
 
 class AssistantMessage(Record, frozen=True, eq=False, weakref=True):
@@ -119,6 +136,12 @@ class ToolResults(Record, frozen=True, eq=False, weakref=True):
 
 
 Message = UserMessage | AssistantMessage | ToolResults
+
+
+def images_of(message: Message) -> tuple[Image, ...]:
+    if isinstance(message, ToolResults):
+        return tuple(image for result in message.results for image in result.images)
+    return message.images if isinstance(message, UserMessage) else ()
 
 
 class ToolSpec(Record, frozen=True):
@@ -137,8 +160,8 @@ class Request(Record, frozen=True):
     cache_key: str = ""  # the same for all requests of a conversation
 
 
-# `transient` is worth another attempt; `overflow` is, after trimming. The others are not.
-Fault = Literal["transient", "overflow", "quota", "auth", "rejected"]
+# `transient` is worth another attempt; `overflow` is after trimming, and `images` without any. The others are not.
+Fault = Literal["transient", "overflow", "images", "quota", "auth", "rejected"]
 LONGEST_WAIT = 300  # seconds; a provider that asks for more is not waited for
 
 
@@ -156,6 +179,7 @@ class ProviderError(BosalError):
     ) -> None:
         super().__init__(message)
         self.fault = fault
+        self.origin = ""  # of the endpoint that failed, where that is known
         self.stale = stale  # the server had closed a kept-alive connection, as servers do all the time
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed  # the provider may have done the work: a cut stream, a lost answer

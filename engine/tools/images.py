@@ -4,7 +4,7 @@ import asyncio
 import io
 import math
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bosal.engine.records.messages import Image
 from bosal.engine.tools.tool import Context, ToolError
@@ -19,14 +19,17 @@ SIDE, PIXELS = 2000, 1920 * 1080
 BYTES = 600_000  # so that as many as a request may hold stay under 20 MB in base64, the lowest of the vendors' limits
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "ICO")
+_TYPES: dict[str, Literal["image/png", "image/jpeg"]] = {"png": "image/png", "jpeg": "image/jpeg"}
+_ORIENTATION = 274  # its EXIF tag
 
 
-async def stored(context: Context, data: bytes, name: str = "The image") -> Image:
-    """Checks and shrinks a picture, and stores it as a blob. Raises ToolError, whose message starts with `name`."""
+async def stored(context: Context, data: bytes, name: str = "") -> Image:
+    """Checks and shrinks a picture, and stores it as a blob. Raises ToolError."""
+    subject = name or "The image"
     if len(data) > LARGEST_FILE:
-        raise ToolError(f"{name} is over {LARGEST_FILE >> 20} MiB. Save a smaller copy, and use that.")
-    body, kind, (width, height) = await asyncio.to_thread(_converted, data, name)
-    return Image(await context.blobs.put(body), f"image/{kind}", width, height)
+        raise ToolError(f"{subject} is over {LARGEST_FILE >> 20} MiB. Save a smaller copy, and use that.")
+    body, kind, (width, height) = await asyncio.to_thread(_converted, data, subject)
+    return Image(await context.blobs.put(body), _TYPES[kind], width, height, len(body), name)
 
 
 def _converted(data: bytes, name: str) -> tuple[bytes, str, tuple[int, int]]:
@@ -63,7 +66,7 @@ def _upright(picture: "Picture") -> "Picture":
     if mode == "RGBA":
         picture = _flattened(picture)
     bare = pillow.frombytes("RGB", picture.size, picture.tobytes())
-    bare.getexif().update({tag: exif[tag] for tag in (274,) if tag in exif})
+    bare.getexif().update({_ORIENTATION: exif.get(_ORIENTATION, 1)})
     return ImageOps.exif_transpose(bare)
 
 

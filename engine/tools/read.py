@@ -28,6 +28,7 @@ from bosal.engine.tools.tool import Arguments, Context, Grant, Prepared, Result,
 PAGE_LINES = 2000
 PAGE_CHARACTERS = 40_000
 LINE_CHARACTERS = 2000
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".ico", ".heic")
 _CHUNK = 256 << 10
 
 
@@ -137,6 +138,8 @@ def _read(path: Path, name: str, first: int, limit: int, context: Context) -> Re
 async def _prepare(arguments: ReadArguments, context: Context) -> Prepared:
     path = await existing(context, arguments.path)
     name = shown(context.policy, path)
+    if name.lower().endswith(IMAGE_SUFFIXES):
+        raise ToolError(f"{name} is an image. Look at it with view_image.")
     # Models that count from 0, or fill in every argument, send zeros.
     first, limit = arguments.offset or 1, min(arguments.limit or PAGE_LINES, PAGE_LINES)
 

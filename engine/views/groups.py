@@ -6,9 +6,10 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from bosal.engine.records.facts import CallFinished, Delivered, Said
+from bosal.engine.records.facts import CallFinished, Delivered, ImageReplaced, Said
 from bosal.engine.records.messages import (
     AssistantMessage,
+    Image,
     Message,
     Part,
     Reply,
@@ -22,6 +23,9 @@ from bosal.engine.records.text import cut_mark
 from bosal.engine.records.trimming import Caps
 
 MARK = 120  # characters; a text that would lose no more than this stays whole
+_WEIGHT = 4  # characters that a token of an image counts as, against a cap
+
+_Content = tuple[str, tuple[Image, ...]]
 
 
 def from_bosal(text: str) -> str:
@@ -45,6 +49,18 @@ def shortened(text: str, cap: int | None, name: str, *, exact: bool = True) -> s
     return "\n".join(filter(None, (start.removesuffix("\n"), mark, end)))
 
 
+def _fitting(images: tuple[Image, ...], cap: int | None) -> tuple[Image, ...]:
+    """The first images, as far as the cap allows."""
+    while cap is not None and _WEIGHT * sum(image.tokens for image in images) > cap:
+        images = images[:-1]
+    return images
+
+
+def _without(images: tuple[Image, ...], blob: str) -> tuple[Image, ...]:
+    at = [image.blob for image in images].index(blob)
+    return images[:at] + images[at + 1 :]
+
+
 class Group(ABC):
     """Its messages are made when they are first sent, which most of a long conversation's never are after a resume."""
 
@@ -66,6 +82,31 @@ class Group(ABC):
 
     def name(self, piece: int | None = None) -> str:
         return f"m{self.number}" if piece is None else f"m{self.number}.{piece}"
+
+    def images(self, caps: Caps = ()) -> list[tuple[Image, ...]]:
+        """Those that are sent with each piece."""
+        return [_fitting(images, cap_of(caps, piece)) for piece, images in enumerate(self._images)]
+
+    def length(self, piece: int) -> int:
+        """In characters, as a cap measures it."""
+        return len(self.pieces[piece]) + _WEIGHT * sum(image.tokens for image in self._images[piece])
+
+    def replace_image(self, fact: ImageReplaced) -> None:
+        self._rewrite(fact.piece, fact.text, _without(self._images[fact.piece], fact.blob))
+        vars(self).pop("_whole", None)
+
+    @property
+    @abstractmethod
+    def _images(self) -> list[tuple[Image, ...]]:
+        """Those of each piece."""
+
+    @abstractmethod
+    def _rewrite(self, piece: int, added: str, images: tuple[Image, ...]) -> None: ...
+
+    def _capped(self, piece: int, text: str, images: tuple[Image, ...], cap: int | None) -> _Content:
+        kept = _fitting(images, cap)
+        marks = (f"[{image.title} is left out to save room.]" for image in images[len(kept) :])
+        return "\n".join((shortened(text, cap, self.name(piece)), *marks)), kept
 
 
 class Words(Group):
@@ -98,15 +139,22 @@ class Words(Group):
 
     def _message(self, cap: int | None) -> UserMessage:
         context = self._delivered.context and from_bosal(self._delivered.context)
-        return UserMessage(
-            "\n\n".join(filter(None, (context, shortened(self.pieces[0], cap, self.name(0)), self.words)))
-        )
+        attached, images = self._capped(0, self.pieces[0], self._delivered.images, cap)
+        return UserMessage("\n\n".join(filter(None, (context, attached, self.words))), images)
+
+    @property
+    def _images(self) -> list[tuple[Image, ...]]:
+        return [self._delivered.images]
+
+    def _rewrite(self, piece: int, added: str, images: tuple[Image, ...]) -> None:
+        self._delivered = replace(self._delivered, attached=f"{self._delivered.attached}\n\n{added}", images=images)
 
 
 class Note(Group):
-    def __init__(self, number: int, text: str) -> None:
+    def __init__(self, number: int, text: str, images: tuple[Image, ...] = ()) -> None:
         self.number = number
         self._text = text
+        self._shown = images
 
     @property
     def pieces(self) -> tuple[str, ...]:
@@ -118,11 +166,22 @@ class Note(Group):
 
     def messages(self, caps: Caps = (), signed: bool = True) -> tuple[Message, ...]:
         cap = cap_of(caps, 0)
-        return (self._whole if cap is None else UserMessage(from_bosal(shortened(self._text, cap, self.name(0)))),)
+        return (self._whole if cap is None else self._message(cap),)
 
     @cached_property
     def _whole(self) -> UserMessage:
-        return UserMessage(from_bosal(self._text))
+        return self._message(None)
+
+    def _message(self, cap: int | None) -> UserMessage:
+        text, images = self._capped(0, self._text, self._shown, cap)
+        return UserMessage(from_bosal(text), images)
+
+    @property
+    def _images(self) -> list[tuple[Image, ...]]:
+        return [self._shown]
+
+    def _rewrite(self, piece: int, added: str, images: tuple[Image, ...]) -> None:
+        self._text, self._shown = f"{self._text}\n\n{added}", images
 
 
 class Exchange(Group):
@@ -176,9 +235,17 @@ class Exchange(Group):
     def _results(self, caps: Caps) -> ToolResults:
         results = []
         for at, (call, done) in enumerate(zip(self.reply.calls, self.results, strict=True), 1):
-            text = shortened(done.text, cap_of(caps, at), self.name(at))
-            results.append(ToolResult(call.id, call.name, text, done.outcome != "ok"))
+            text, images = self._capped(at, done.text, done.images, cap_of(caps, at))
+            results.append(ToolResult(call.id, call.name, text, done.outcome != "ok", images))
         return ToolResults(tuple(results))
+
+    @property
+    def _images(self) -> list[tuple[Image, ...]]:
+        return [(), *(done.images for done in self.results)]
+
+    def _rewrite(self, piece: int, added: str, images: tuple[Image, ...]) -> None:
+        done = self.results[piece - 1]
+        self.finished[done.call] = replace(done, text=f"{done.text}\n\n{added}", images=images)
 
     def _part(self, part: Part, cap: int) -> Part:
         if isinstance(part, Text):

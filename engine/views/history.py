@@ -6,6 +6,8 @@ from bosal.engine.records.base import Record
 from bosal.engine.records.facts import (
     CallFinished,
     Delivered,
+    ImageReplaced,
+    ImagesRefused,
     Noted,
     Opened,
     Replied,
@@ -15,7 +17,7 @@ from bosal.engine.records.facts import (
     TurnEnded,
     TurnStarted,
 )
-from bosal.engine.records.messages import AssistantMessage, Message, Text, ToolCall, UserMessage
+from bosal.engine.records.messages import AssistantMessage, Image, Message, Text, ToolCall, UserMessage
 from bosal.engine.records.trimming import Caps, Trimmed
 from bosal.engine.views.fold import Fold, on
 from bosal.engine.views.groups import Exchange, Group, Note, Words, from_bosal
@@ -33,6 +35,14 @@ class Answered(Record, frozen=True):
     tokens: int  # as the provider reported them, or 0
 
 
+class Shown(Record, frozen=True):
+    """An image that the next request holds."""
+
+    group: int
+    piece: int
+    image: Image
+
+
 class History(Fold):
     """Groups are only ever added, and their numbers stay. The newest `Trimmed` says what is sent of the older ones.
 
@@ -47,6 +57,8 @@ class History(Fold):
         self.turn_start = 0  # the first group of the current turn
         self.seen = 0  # the model has replied to the groups below this number
         self.answered: Answered | None = None
+        self.pictured: set[int] = set()  # the groups that hold images
+        self.blind: set[str] = set()  # the origins that take none
         self._said: dict[str, Said] = {}
         self._asides: set[str] = set()  # requests that are no part of the conversation
         self._exchange: Exchange | None = None
@@ -70,6 +82,17 @@ class History(Fold):
     def starts_a_turn(self) -> bool:
         """Whether the next request is the first of a turn that has others before it."""
         return self.turn_start > 0 and self.seen <= self.turn_start
+
+    def images(self) -> list[Shown]:
+        """Oldest first."""
+        trim = self.trimmed
+        return [
+            Shown(number, piece, image)
+            for number in sorted(self.pictured)
+            if number >= trim.groups or number in trim.kept
+            for piece, images in enumerate(self.groups[number].images(trim.kept.get(number, ())))
+            for image in images
+        ]
 
     def kept_under(self, trim: Trimmed) -> dict[int, Caps]:
         """The groups that are sent, in order."""
@@ -123,6 +146,21 @@ class History(Fold):
     @on(Delivered)
     def _delivered(self, fact: Delivered, row: Row) -> None:
         self.groups.append(Words(len(self.groups), self._said.pop(fact.message), fact))
+        if fact.images:
+            self.pictured.add(len(self.groups) - 1)
+
+    @on(ImageReplaced)
+    def _image_replaced(self, fact: ImageReplaced, row: Row) -> None:
+        group, self._messages = self.groups[fact.group], None
+        group.replace_image(fact)
+        if not any(group.images()):
+            self.pictured.discard(fact.group)
+        if fact.group < self.seen:  # the reasoning since was made with the image in view
+            self._opened_at, self.answered = len(self.groups), None
+
+    @on(ImagesRefused)
+    def _images_refused(self, fact: ImagesRefused, row: Row) -> None:
+        self.blind.add(fact.origin)
 
     @on(Noted)
     def _noted(self, fact: Noted, row: Row) -> None:
@@ -150,6 +188,11 @@ class History(Fold):
     @on(CallFinished)
     def _finished(self, fact: CallFinished, row: Row) -> None:
         if said := self._said.pop(fact.call, None):
-            self.groups.append(Note(len(self.groups), f"The user ran this themselves: {said.text}\n\n{fact.text}"))
+            number = len(self.groups)
+            self.groups.append(Note(number, f"The user ran this themselves: {said.text}\n\n{fact.text}", fact.images))
         elif self._exchange:
-            self._exchange.finished[fact.call] = fact
+            number, self._exchange.finished[fact.call] = self._exchange.number, fact
+        else:
+            return
+        if fact.images:
+            self.pictured.add(number)

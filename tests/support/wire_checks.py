@@ -1,11 +1,19 @@
 """Reads a request as a provider does, and finds what the provider would refuse."""
 
+import base64
+import io
 import json
 import re
 
 from support.wire_streams import seal, seal_history
 
 _RESULT = re.compile(r"<(result(?:-\d+)?) [^>\n]*>\n(.*?)\n</\1>", re.DOTALL)
+# By the type of a part, its data URL.
+_IMAGES = {
+    "image": lambda part: "data:{media_type};{type},{data}".format(**part["source"]),
+    "input_image": lambda part: part["image_url"],
+    "image_url": lambda part: part["image_url"]["url"],
+}
 
 
 class Invalid(Exception):
@@ -30,8 +38,29 @@ def output_limit(request):
     return request.get("max_tokens") or request.get("max_completion_tokens") or request.get("max_output_tokens")
 
 
-def _joined(content):
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+def _joined(content, images=False):
+    """The text of a content that may hold `images`."""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if not (images and part["type"] in _IMAGES))
+
+
+def images_in(value):
+    """The pictures anywhere in a request's messages, in order. Each must be what it claims to be."""
+    if isinstance(value, list):
+        return [picture for each in value for picture in images_in(each)]
+    if not isinstance(value, dict):
+        return []
+    if value.get("type") not in _IMAGES:
+        return images_in([value.get(field) for field in ("messages", "input", "content", "output")])
+    from PIL import Image
+
+    media_type, data = re.fullmatch(r"data:(.*?);base64,(.*)", _IMAGES[value["type"]](value)).groups()
+    need(len(data) <= 5 << 20, "an image is over 5 MB")
+    picture = Image.open(io.BytesIO(base64.b64decode(data, validate=True)))
+    need(Image.MIME[picture.format] == media_type, "an image is not of its media type")
+    need(max(picture.size) <= 2000, "an image is too large for a request with many")
+    return [picture]
 
 
 # Each reader yields (kind, call id, text), where kind is user, assistant, call or result.
@@ -54,7 +83,9 @@ def _anthropic(request):
                 need(0 < len(block["name"]) <= 200, "a bad tool name")
                 yield "call", block["id"], ""
             elif block["type"] == "tool_result":
-                yield "result", block["tool_use_id"], _joined(block["content"])
+                yield "result", block["tool_use_id"], _joined(block["content"], images=not block["is_error"])
+            elif block["type"] == "image":
+                need(message["role"] == "user", "an image in the assistant's message")
             elif block["type"] == "thinking":
                 need("cache_control" not in block, "a cache breakpoint on a thinking block")
                 signature = seal(request.get("model"), history, block["thinking"])
@@ -76,13 +107,13 @@ def _responses(request):
     for item, following in zip(items, [*items[1:], {}], strict=True):
         kind = item.get("type", "message")
         if kind == "message":
-            yield item["role"], "", _joined(item["content"])
+            yield item["role"], "", _joined(item["content"], images=item["role"] == "user")
         elif kind == "function_call":
             need(len(item["call_id"]) <= 64, "a call id is too long")
             need(re.fullmatch(r"[a-zA-Z0-9_-]+", item["name"]), "a bad tool name")
             yield "call", item["call_id"], ""
         elif kind == "function_call_output":
-            yield "result", item["call_id"], item["output"]
+            yield "result", item["call_id"], _joined(item["output"], images=True)
         else:
             need(kind == "reasoning", f"an unknown item: {kind}")
             sealed = seal(request["model"], item["id"], _joined(item["summary"]))
@@ -97,7 +128,7 @@ def _chat(request):
         if role == "tool":
             yield "result", message["tool_call_id"], _joined(message["content"])
         elif role != "system" and (message.get("content") or not made):
-            yield role, "", _joined(message.get("content") or "")
+            yield role, "", _joined(message.get("content") or "", images=role == "user")
         for call in made or ():
             need(len(call["id"]) <= 40, "a call id is too long")
             need(re.fullmatch(r"[a-zA-Z0-9_-]+", call["function"]["name"]), "a bad tool name")
@@ -111,7 +142,7 @@ def _text(request):
     need(roles == (["user", "assistant"] * len(roles))[: len(roles)], "roles do not alternate")
     made = answered = 0
     for message in request["messages"][1:]:
-        content = message["content"]
+        content = _joined(message["content"], images=message["role"] == "user")
         if message["role"] == "assistant":
             yield "assistant", "", content
             tags = re.findall(r"^<tool>(\{.*\})</tool>$", re.sub(r"(?s)\A<final>.*</final>", "", content), re.MULTILINE)
@@ -134,6 +165,7 @@ def check(protocol, request, may_end_with_assistant):
     need(request.get("tools") != [], "an empty list of tools")
     need("tools" in request or "tool_choice" not in request, "tool_choice without tools")
     need((output_limit(request) or 0) > 0, "no output limit")
+    need(len(images_in(request)) <= 20, "more than 20 images")
     entries = list(READERS[protocol](request))
     need(entries and entries[0][0] == "user", "the first message is not the user's")
     seen, waiting, previous = set(), [], ""
