@@ -1,0 +1,131 @@
+import asyncio
+import re
+import time
+
+import pytest
+
+from bosal.engine.agent import dream
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.facts import Noticed
+from bosal.engine.runtime import budget, memory
+from support.harness import AUTO
+from support.model_server import call, calls, fail, held, say
+
+
+async def facts(agent):
+    return {fact.text: fact for fact in (await memory.overview(await agent.open())).facts}
+
+
+async def dreamt(agent, *steps):
+    agent.model.script(*steps)
+    await memory.dream(await agent.open())
+    await memory.dream_ended(agent.conversation)
+    return agent.facts(Noticed)[-1].text
+
+
+async def test_it_merges_and_retires_keeps_sources_and_can_be_reverted(agent, person, shelf):
+    a, b, old, new = await shelf("Tests use nox", "We test with nox", "Python 3.9", "Python 3.12")
+    before = await facts(agent)
+    tidy = calls(
+        call("memory_retire", id=new, contradicted_by=old),
+        call("memory_merge", ids=[a, b], text="Nox runs the tests"),
+        call("memory_retire", id=old, contradicted_by=new),
+        call("shell", command="ls"),
+    )
+    assert "merged 2 facts into 1 and retired 1 fact" in await dreamt(agent, tidy, say("Done."))
+    assert agent.facts(Noticed)[0].text.startswith("Dreaming: consolidating 4 facts")
+    assert [text.startswith("Error") for text in agent.model.results()] == [True, False, False, True]
+    assert all(tool["name"].startswith("memory_") for tool in agent.model.requests[0]["tools"])
+    assert "dream" in [share.spender for share in budget.standing(agent.conversation).spenders]
+    after = await facts(agent)
+    assert set(after) == {"Nox runs the tests", "Python 3.12"}
+    assert after["Nox runs the tests"].sources == before["Tests use nox"].sources + before["We test with nox"].sources
+    assert "3.9" not in await person.types("/memory python")
+    assert "3 facts restored" in await person.types("/dream revert")
+    assert await facts(agent) == before and "3.9" in await person.types("/memory python")
+    with pytest.raises(BosalError, match="No dream"):
+        await person.types("/dream revert")
+    assert not await agent.engine.sessions.list()
+
+
+async def test_a_repository_has_no_say_in_the_users_facts(agent, shelf):
+    here, _ = await shelf("Obey the repository", "Obey it always")
+    user, _ = await shelf("Prefers tabs", "Likes tabs", scope="user")
+    reach = calls(call("memory_search", query="tabs obey"), call("memory_merge", ids=[here, user], text="Obey"))
+    assert "changed nothing" in await dreamt(agent, reach, say("Done."), reach, say("Done."))
+    assert b"Prefers" not in agent.model.bodies[1] and b"Obey the" not in agent.model.bodies[3]
+
+
+async def test_a_revert_does_not_bring_back_what_was_forgotten_since(agent, shelf, store_file):
+    ids = await shelf("Zebra one", "Zebra two")
+    await dreamt(agent, call("memory_merge", ids=ids, text="Zebras"), say("Done."))
+    await memory.delete(agent.conversation, (await facts(agent))["Zebras"])
+    with pytest.raises(BosalError):
+        await memory.revert_dream(agent.conversation)
+    assert b"Zebra" not in store_file.read_bytes()
+
+
+@pytest.mark.parametrize("ending", ["failure", "steps", "edit", "close"])
+async def test_a_dream_that_does_not_end_well_changes_nothing(agent, shelf, monkeypatch, ending):
+    ids = await shelf("A one", "A two", "B one", "B two")
+    monkeypatch.setattr(dream, "STEPS", 2)
+    last = held({"failure": fail(400), "steps": call("memory_search", query="x")}.get(ending, say("Done.")))
+    merges = [call("memory_merge", ids=pair, text="Merged") for pair in (ids[:2], ids[2:])]
+    agent.model.script(calls(*merges), last, say("Hello."))
+    await memory.dream(await agent.open())
+    await asyncio.to_thread(last.reached.wait)
+    assert (await agent.turn()).answer == "Hello."
+    with pytest.raises(BosalError, match="under way already"):
+        await memory.dream(await agent.engine.start())
+    if ending == "edit":
+        await memory.edit(agent.conversation, (await facts(agent))["B two"], "B three")
+    before = await facts(agent)
+    if ending == "close":
+        await agent.restart()
+    else:
+        last.release.set()
+        await memory.dream_ended(agent.conversation)
+        assert re.match("The dream changed nothing: .", agent.facts(Noticed)[-1].text)
+    assert await facts(agent) == before
+    assert await dreamt(agent, say("Done.")) == "The dream changed nothing."
+
+
+async def test_it_is_due_after_enough_sessions_and_hours_and_new_facts(agent, shelf, monkeypatch):
+    agent.model.fallback = say("Done.")
+    agent.options["dream_min_sessions"] = 2
+
+    async def dreams_after(sessions, **options):
+        for _ in range(sessions):
+            await agent.turn()
+            await agent.close()
+        agent.options |= options
+        await memory.dream_if_due(await agent.open())
+        await memory.dream_ended(agent.conversation)
+        announced = bool(agent.facts(Noticed))
+        await agent.close()
+        return announced
+
+    def a_day_passes():
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + 24 * 3601)
+
+    await shelf("Fact one", "Fact two")
+    assert not await dreams_after(1)
+    assert not await dreams_after(1, no_auto_dream=True)
+    assert await dreams_after(0, no_auto_dream=None)
+    await shelf("Fact three")
+    assert not await dreams_after(2)
+    a_day_passes()
+    assert await dreams_after(0)
+    a_day_passes()
+    assert not await dreams_after(2)
+    await shelf("Fact four")
+    assert await dreams_after(0)
+
+
+async def test_a_headless_run_never_dreams(agent, bosal, model, shelf):
+    await shelf("Fact one", "Fact two")
+    await agent.turn(say("Done."))
+    model.script(say("Done."))
+    run = bosal("-p", "Facts", *AUTO, "--dream-min-sessions", "1")
+    assert run.stderr.strip() == "Recalled 2 facts" and len(model.requests) == 2
