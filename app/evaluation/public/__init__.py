@@ -1,0 +1,1 @@
+"""SWE-bench and Terminal-Bench: their tasks in, patches out, and their own graders' results."""

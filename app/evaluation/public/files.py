@@ -1,0 +1,68 @@
+"""What the importers and the exporter share."""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from bosal.app.evaluation.reading import MAX_BYTES
+from bosal.app.evaluation.tasks import Benchmark, Task
+from bosal.engine.config.settings import UNATTENDED_STEPS
+from bosal.engine.config.spelling import did_you_mean
+from bosal.engine.records.base import UsageError
+
+T = TypeVar("T")
+
+
+def read_text(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise UsageError(f"There is no file {path}. Check the path, or fetch the tasks again.")
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{path} is over 1 GiB. Split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Mend that.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+
+
+def create(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot create {path}: {error.strerror}. Mend that, or give another --output.")
+
+
+def chosen(found: Mapping[str, T], only: Collection[str], source: Path) -> dict[str, T]:
+    if not found:
+        raise UsageError(f"{source} holds no tasks. Check the path.")
+    for name in only:
+        if name not in found:
+            raise UsageError(f"{source} has no task {name}.{did_you_mean(name, found) or ' Check --only.'}")
+    return {name: one for name, one in found.items() if not only or name in only}
+
+
+def ungraded(name: str, category: str, prompt: str, fixture: str, commit: str | None = None) -> Task:
+    """A task that only its benchmark's own grader can judge."""
+    return Task(
+        id=name,
+        category=category,
+        prompt=prompt,
+        fixture_repo=fixture,
+        commit=commit,
+        step_budget=UNATTENDED_STEPS,
+        expected_artifact=None,
+        verifier=None,
+    )
+
+
+def write_benchmark(path: Path, tasks: Iterable[Task]) -> None:
+    create(path, msgspec.json.format(msgspec.json.encode(Benchmark(msgspec.to_builtins(list(tasks))))) + b"\n")
