@@ -44,13 +44,13 @@ async def _pick(surface: Surface, title: str, typed: str, options: Mapping[S, st
 
 
 async def _help(surface: Surface, text: str) -> None:
-    from bosal.app.slash.registry import COMMANDS
+    from bosal.app.slash import registry
 
     def entry(command: Slash) -> tuple[str, str]:
         also = f" (also /{', /'.join(command.aliases)})" if command.aliases else ""
         return f"/{command.name} {command.usage}".strip(), command.description + also
 
-    commands = Table(tuple(map(entry, COMMANDS)), ("Command", "Does"))
+    commands = Table(tuple(map(entry, registry.commands(surface.engine.config))), ("Command", "Does"))
     await surface.show(Report("Help", (commands, Line(""), Table(tuple(surface.keys()), ("Key", "Does")))))
 
 

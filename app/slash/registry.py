@@ -1,6 +1,11 @@
 """Finds and runs a slash command."""
 
 import re
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from bosal.app.slash import (
     budget,
@@ -17,8 +22,13 @@ from bosal.app.slash import (
     workers,
 )
 from bosal.app.slash.command import Slash, Surface
+from bosal.engine.config import Config
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.records.base import UsageError
+from bosal.engine.records.commands import Say
+
+if TYPE_CHECKING:
+    from bosal.engine.runtime.templates import Template
 
 COMMANDS: tuple[Slash, ...] = tuple(
     command
@@ -27,7 +37,7 @@ COMMANDS: tuple[Slash, ...] = tuple(
 )
 
 _BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
-_CALL = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_CALL = re.compile(r"/((?=[\d_-]*[^\W\d_])\w[\w-]*(?:[.:][\w-]+)*)(?:\s+(.*))?", re.DOTALL)
 
 
 def is_command(line: str) -> bool:
@@ -35,10 +45,51 @@ def is_command(line: str) -> bool:
     return bool(_CALL.fullmatch(line.strip()))
 
 
+def commands(config: Config) -> tuple[Slash, ...]:
+    """The built-in commands, then the user's as their files now stand."""
+    templates = _templates(config)
+    aliases = {one.name: (name,) for name, one in templates.items() if name != one.name}
+    own = (
+        Slash(name, one.problem or one.description, partial(_send, one), one.hint, aliases=aliases.get(name, ()))
+        for name, one in templates.items()
+        if name == one.name
+    )
+    return (*COMMANDS, *own)
+
+
+def expanded(config: Config, line: str) -> str:
+    """The message that a Markdown command stands for. Any other line is given back as it is."""
+    match = _CALL.fullmatch(line.strip())
+    template = _templates(config).get(match[1].lower()) if match else None
+    return template.filled(match[2] or "") if match and template else line
+
+
 async def run_command(surface: Surface, line: str) -> None:
     match = _CALL.fullmatch(line.strip())
     assert match
-    name = match[1].lower()
-    if name not in _BY_NAME:
-        raise UsageError(f"There is no command /{name}.{did_you_mean(name, _BY_NAME)} /help lists them all.")
-    await _BY_NAME[name].run(surface, match[2] or "")
+    name, text = match[1].lower(), match[2] or ""
+    if name in _BY_NAME:
+        return await _BY_NAME[name].run(surface, text)
+    from bosal.engine.runtime.skills import has_skill
+
+    templates = _templates(surface.engine.config)
+    if name in templates:
+        return await _send(templates[name], surface, text)
+    if "." in name or await has_skill(surface.conversation, name):  # `/setup.py is wrong` is a message too
+        return await surface.conversation.send(Say(line.strip(), "append"))
+    raise UsageError(f"There is no command /{name}.{did_you_mean(name, [*_BY_NAME, *templates])} /help lists them all.")
+
+
+def _templates(config: Config) -> dict[str, "Template"]:
+    """By every name that calls one. None takes a built-in's: the file `help.md` is `/custom:help`."""
+    from bosal.engine.runtime.templates import find
+
+    found = [replace(one, name=f"custom:{one.name}") if one.name in _BY_NAME else one for one in find(config)[0]]
+    lasts = [one.name.rpartition(":")[2] for one in found]
+    uses = Counter(lasts)
+    short = {last: one for last, one in zip(lasts, found, strict=True) if uses[last] == 1 and last not in _BY_NAME}
+    return short | {one.name: one for one in found}
+
+
+async def _send(template: "Template", surface: Surface, text: str) -> None:
+    await surface.conversation.send(Say(template.filled(text), "append"))

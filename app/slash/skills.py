@@ -1,5 +1,20 @@
 """Slash commands: skills."""
 
-from bosal.app.slash.command import Slash
+from bosal.app.slash.command import Slash, Surface
+from bosal.engine.records.reports import Line, Report, Table
+from bosal.engine.records.text import one_line
 
-COMMANDS: tuple[Slash, ...] = ()
+_NONE = "There are none. Put one in .bosal/skills/NAME/SKILL.md, in the project or in your home folder."
+
+
+async def _skills(surface: Surface, text: str) -> None:
+    from bosal.engine.runtime.skills import listing
+
+    found = await listing(surface.conversation, text)
+    parts: list[Line | Table] = [Line(f"For: {one_line(found.request)}", "quiet")] if found.request else []
+    rows = tuple((skill.name, skill.source, skill.verdict) for skill in found.skills)
+    parts.append(Table(rows, ("Skill", "From", "Why")) if rows else Line(_NONE, "quiet"))
+    await surface.show(Report("Skills", (*parts, *(Line(problem, "warning") for problem in found.problems))))
+
+
+COMMANDS = (Slash("skills", "List the skills, and why each was picked or not", _skills, "[REQUEST]"),)

@@ -35,6 +35,7 @@ async def start(agent: Agent) -> None:
 async def get_ready(agent: Agent) -> None:
     """Before a turn starts."""
     if not agent.system:
+        await skills.get_ready(agent)
         await mcp.get_ready(agent)
 
 

@@ -31,6 +31,11 @@ class Document(Record, frozen=True):
     def flag(self, key: str) -> bool:
         return self.text(key).lower() == "true"
 
+    @property
+    def summary(self) -> str:
+        """The description, or else the first line."""
+        return self.text("description") or self.body.partition("\n")[0].lstrip("# ")
+
 
 def read(path: Path) -> Document:
     """Raises a BosalError that names the file and the reason."""
