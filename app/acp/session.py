@@ -1,0 +1,223 @@
+"""A conversation that an editor has open.
+
+One task follows it for as long as it is open, since a decision in another terminal carries a turn on between prompts.
+A prompt sends its command, and then waits until that task has nothing left to tell or to ask.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+from acp import schema
+
+from bosal.app.acp import prompts
+from bosal.app.acp.decisions import decision
+from bosal.app.acp.editor import Editor
+from bosal.app.acp.modes import current_mode
+from bosal.app.acp.narrator import Narrator
+from bosal.app.acp.surface import EditorSurface
+from bosal.app.slash.registry import is_command
+from bosal.engine.records.base import BosalError
+from bosal.engine.records.commands import Continue, Decide, Interrupt, Run, Say, Withdraw
+from bosal.engine.records.details import Question
+from bosal.engine.records.facts import Asked
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.runtime.engine import Engine
+from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.turn import Inbox, Turn
+
+PACE = 0.05
+GRACE = 0.25  # seconds; editors drop what arrives on the heels of the response that opens a session
+
+
+class Session:
+    def __init__(self, editor: Editor, engine: Engine, conversation: Conversation) -> None:
+        self.engine = engine
+        self.conversation = conversation
+        self._editor = editor
+        self._narrator = Narrator(editor, conversation, engine.config.workspace)
+        self._surface = EditorSurface(editor, engine, conversation)
+        self._commands: schema.AvailableCommandsUpdate | None = None
+        self._after = max((row.seq for row in conversation.state.rows[-1:]), default=0)
+        self._told = -1  # how many rows the editor has heard of
+        self._prompted, self._moved = asyncio.Event(), asyncio.Event()
+        self._one_prompt = asyncio.Lock()
+        self._cancellations = 0
+        self._follower: asyncio.Task[None] | None = None
+        self._work: asyncio.Task[schema.StopReason] | None = None
+        self._asking: asyncio.Task[None] | None = None
+        self._unanswered = ""  # the approval that is before the user
+        self._set_aside = ""  # the one that waits for their next message
+
+    async def replay(self) -> None:
+        self._narrator.replay()
+        await self._editor.flush()
+
+    def begin(self) -> None:
+        self._follower = asyncio.create_task(self._follow())
+        self._follower.add_done_callback(lambda _: self._moved.set())
+
+    async def close(self) -> None:
+        """Ends a running turn. What waits for the user goes on waiting."""
+        self._cancellations += 1
+        tasks = [task for task in (self._follower, self._asking, self._work) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def prompt(self, parts: Sequence[prompts.Part]) -> schema.StopReason:
+        cancellations = self._cancellations
+        async with self._one_prompt:
+            if cancellations != self._cancellations:
+                return "cancelled"
+            self._greet()
+            self._work = asyncio.create_task(self._answer(parts))
+            try:
+                return await self._work
+            except asyncio.CancelledError:
+                # The request itself is cancelled when the editor dies, which must not void what waits.
+                if self._open and await self._editor.reaches(current_mode(self.conversation)):
+                    await self._interrupt()
+                    await self._rest()
+                return "cancelled"
+            finally:
+                self._work = None
+                await self._editor.flush()
+
+    async def cancel(self) -> None:
+        self._cancellations += 1
+        if not (self._work and self._work.cancel()):
+            async with self._one_prompt:
+                await self._interrupt()
+
+    @property
+    def _open(self) -> bool:
+        return bool(self._follower and not self._follower.done() and not self._follower.cancelling())
+
+    @property
+    def _pending(self) -> list[Asked]:
+        return [approval.asked for approval in self.conversation.state[Approvals].pending]
+
+    def _greet(self) -> None:
+        self._editor.hear()
+        if not self._prompted.is_set():
+            for warning in self.engine.config.warnings:
+                self._editor.tell(warning)
+        if (commands := self._surface.available()) != self._commands:  # the user's own are files, which change
+            self._editor.post(commands)
+        self._commands = commands
+        self._prompted.set()
+
+    async def _answer(self, parts: Sequence[prompts.Part]) -> schema.StopReason:
+        conversation, line = self.conversation, prompts.typed(parts)
+        before, asked = conversation.state[Turn].ended, next(iter(self._pending), None)
+        self._stop_asking()  # an editor may have dropped a request that came between prompts
+        try:
+            if is_command(line):
+                self._set_aside = asked.id if asked else ""
+                try:
+                    await self._surface.run(parts)
+                except BosalError as error:
+                    self._editor.tell(str(error))
+            elif asked and isinstance(asked.preview, Question):
+                self._set_aside, said = asked.id, prompts.message(parts)
+                answer = "\n\n".join(filter(None, (asked.preview.answer_for(said.text), said.data)))
+                if said.files:  # an answer holds only text, so they follow it
+                    await conversation.send(Say("These belong to my answer.", files=said.files))
+                await conversation.send(Decide(asked.id, "approved", answer))
+            else:
+                shell = line.startswith("!") and line[1:].strip()
+                await conversation.send(Run(shell) if shell else prompts.message(parts))
+        finally:
+            if not (asked and isinstance(asked.preview, Question)):
+                self._set_aside = ""
+        await self._rest()
+        return self._stop_reason() if conversation.state[Turn].ended is not before else "end_turn"
+
+    def _stop_reason(self) -> schema.StopReason:
+        turn = self.conversation.state[Turn]
+        match turn.ended and turn.ended.status, turn.replies[-1].stop if turn.replies else None:
+            case "cancelled", _:
+                return "cancelled"
+            case "step_limit", _:
+                return "max_turn_requests"
+            case "failed", "refusal":
+                return "refusal"
+            case "failed", "length":
+                return "max_tokens"
+            case "failed", _ if turn.ended:
+                raise BosalError(turn.ended.error)
+        return "end_turn"
+
+    async def _rest(self) -> None:
+        conversation = self.conversation
+        assert self._follower
+        while not self._follower.done():
+            if self._told == len(conversation.state.rows):
+                self._review()
+                if conversation.activity != "working" and (not self._asking or self._asking.done()):
+                    break
+            self._moved.clear()
+            await self._moved.wait()
+        else:
+            self._follower.result()
+        if conversation.halted:
+            raise BosalError(conversation.halted)
+
+    async def _interrupt(self) -> None:
+        self._stop_asking()
+        for message in list(self.conversation.state[Inbox].waiting):  # else it would start the next turn
+            with contextlib.suppress(BosalError):
+                await self.conversation.send(Withdraw(message))
+        await self.conversation.send(Interrupt())
+
+    async def _follow(self) -> None:
+        conversation = self.conversation
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._prompted.wait(), GRACE)
+        if not self._prompted.is_set():
+            self._editor.post(self._surface.available())
+        if conversation.activity == "waiting":  # it may have been decided while no process had it open
+            await conversation.send(Continue())
+        async with contextlib.aclosing(conversation.watch(self._after, PACE)) as batches:
+            async for events in batches:
+                self._narrator.feed(events)
+                self._told = len(conversation.state.rows)
+                self._review()
+                self._moved.set()
+                await self._editor.flush()
+
+    def _review(self) -> None:
+        """Takes back a request that was decided elsewhere, and makes the next one."""
+        pending = self._pending
+        if self._unanswered not in (asked.id for asked in pending):
+            self._stop_asking()
+        if pending and not self._asking and pending[0].id != self._set_aside and not self.conversation.halted:
+            self._unanswered = pending[0].id
+            self._asking = asyncio.create_task(self._ask(pending[0]))
+            self._asking.add_done_callback(self._asked)
+
+    def _stop_asking(self) -> None:
+        if self._asking and self._unanswered:
+            self._asking.cancel()
+
+    def _asked(self, task: asyncio.Task[None]) -> None:
+        self._asking, self._unanswered = None, ""
+        if self._open and self._told == len(self.conversation.state.rows):
+            self._review()
+        self._moved.set()
+
+    async def _ask(self, asked: Asked) -> None:
+        try:
+            command = await decision(self._editor, self.engine.config, asked, self._narrator.call_of(asked))
+            self._unanswered, self._set_aside = "", asked.id
+            if isinstance(command, Decide):
+                await self.conversation.send(command)
+                self._set_aside = ""
+            elif command and self._work:  # between prompts, an editor cancels a request that it cannot show
+                self._work.cancel()
+        except BosalError as error:
+            self._set_aside = asked.id
+            self._editor.tell(str(error))
+            if asked in self._pending:
+                self._editor.tell("It still waits. Send a message to be asked again, or see `bosal approvals list`.")
