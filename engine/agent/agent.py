@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from bosal.engine.agent.scheduler import Scheduler
 from bosal.engine.config import Config
 from bosal.engine.context.budget import Meter
 from bosal.engine.host.policy import Policy
@@ -35,6 +36,8 @@ class Agent:
     show: Callable[[Delta | Tail], None]
     max_steps: int | None
     first_mode: ModeChosen  # holds until the conversation has a mode on record
+    scheduler: Scheduler
+    guest: str = ""  # who speaks, if it is not the user of this machine
     system: str = ""  # takes the place of Bosal's system prompt and the project's rules
     above: "Agent | None" = None  # the parent's
     meter: Meter = field(default_factory=Meter, init=False)
@@ -72,3 +75,14 @@ class Agent:
     def storable(self, value: T) -> T:
         """A text or a record with no known secret, and nothing unencodable, anywhere in it."""
         return map_text(value, lambda text: self.secrets.mask(encodable(text)))
+
+
+def shell_for(config: Config, policy: Policy, secrets: Secrets) -> Shell:
+    return Shell(
+        policy,
+        config.settings.sandbox,
+        secrets,
+        environ=config.environ,
+        hidden_variables=config.key_variables(),
+        private=config.data / "sandbox",
+    )

@@ -38,6 +38,13 @@ async def judge_read(agent: Agent, tool: str, paths: tuple[Path, ...], rules: Ru
     return Judgement(APPROVED, changes=False, question=question, rule=_narrow(tool, policy, secret))
 
 
+def is_guarded(agent: Agent, path: Path, write: bool) -> bool:
+    """Whether a file may hold secrets or is git's own data, or a change to it would steer git or Bosal."""
+    if _is_secret(agent, path) or ".git" in _parts(agent.policy, path):
+        return True
+    return write and (bool(_guard(agent, path)) or _steers_git(agent.policy, path))
+
+
 def _is_secret(agent: Agent, path: Path) -> bool:
     return is_sensitive(path) or _is_private(agent, path)
 

@@ -34,13 +34,13 @@ _PLAN_ON = "Plan mode is on: read and research, but change nothing. When you hav
 _PLAN_OFF = "Plan mode is off: you may make changes."
 
 
-def head(config: Config, policy: Policy, secrets: Secrets, tools: tuple[ToolSpec, ...]) -> Opened:
+def head(config: Config, policy: Policy, secrets: Secrets, tools: tuple[ToolSpec, ...], guest: str = "") -> Opened:
     kind = "a git repository" if repository_root(policy.root) else "not a git repository"
     # Given the workspace's absolute path, small models pass that in place of the file's.
     facts = [f"The workspace is {kind}, on {os.uname().sysname}. Give paths relative to its root, such as README.md."]
     if policy.added:
         facts.append(f"You may also use: {', '.join(map(str, policy.added))}")
-    rules = instructions.standing(policy, config.places.config)
+    rules = instructions.standing(policy, None if guest else config.places.config)
     return Opened(encodable("\n".join([_SYSTEM, *facts])), tools, secrets.mask(rules))
 
 

@@ -13,11 +13,12 @@ NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_BYTES = 256 * 1024
 
 
-def standing(policy: Policy, user_folder: Path) -> str:
+def standing(policy: Policy, user_folder: Path | None) -> str:
     """The user's own instructions, then the project's, from the repository's root down to the workspace."""
     top = repository_root(policy.root) or policy.root
     folders = [folder for folder in (*reversed(policy.root.parents), policy.root) if folder.is_relative_to(top)]
-    found = [_read(user_folder, None, policy.root), *(_read(folder, top, policy.root) for folder in folders)]
+    own = _read(user_folder, None, policy.root) if user_folder else None
+    found = [own, *(_read(folder, top, policy.root) for folder in folders)]
     return "\n\n".join(text for _, text in filter(None, found))
 
 

@@ -8,28 +8,32 @@ async with open_engine(load({"approval": "auto"})) as engine:
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import cached_property
 
 from bosal.engine.agent import equipment
-from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.agent import Agent, shell_for
 from bosal.engine.agent.effects import resumed
 from bosal.engine.agent.ending import recover
+from bosal.engine.agent.guests import config_for_guests
 from bosal.engine.agent.modes import admit
+from bosal.engine.agent.scheduler import Scheduler
 from bosal.engine.config import Config
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.config.settings import UNATTENDED_STEPS
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.secrets import Secrets
-from bosal.engine.host.shell import Shell
 from bosal.engine.journal.journal import Journal, Log
 from bosal.engine.models.model import Model
 from bosal.engine.records.base import BosalError, UsageError, new_id
 from bosal.engine.records.facts import ModeChosen
+from bosal.engine.records.guests import Received
 from bosal.engine.runtime.bus import Bus
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.locks import lock
 from bosal.engine.runtime.sessions import Sessions
 from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.choices import Choices
+from bosal.engine.views.guests import Guest
 from bosal.engine.views.turn import Turn
 
 
@@ -39,16 +43,17 @@ async def open_engine(config: Config, *, attended: bool = False) -> AsyncIterato
     async with contextlib.AsyncExitStack() as exits:
         journal = await Journal.open(config.data / "journal.db")
         exits.push_async_callback(journal.close)
-        yield Engine(config, journal, attended, exits)
+        yield await exits.enter_async_context(contextlib.aclosing(Engine(config, journal, attended)))
 
 
 class Engine:
-    def __init__(self, config: Config, journal: Journal, attended: bool, exits: contextlib.AsyncExitStack) -> None:
+    def __init__(self, config: Config, journal: Journal, attended: bool) -> None:
         self.config = config
         self.journal = journal  # for the engine's own use
         self.sessions = Sessions(journal, config)
+        self.scheduler = Scheduler(config.settings.scheduler)
         self._attended = attended
-        self._exits = exits
+        self._open: dict[str, Conversation] = {}
 
     async def start(self) -> Conversation:
         """A new conversation. It is listed from its first message on."""
@@ -59,23 +64,45 @@ class Engine:
         return conversation
 
     async def resume(self, name: str) -> Conversation:
-        """Takes over a stored conversation and ends what a crash cut off. Nothing runs until it is sent a command."""
+        """Takes over a stored conversation and ends what a crash cut off. Nothing runs until it is sent a command.
+
+        A guest's conversation stays theirs: it gets their memory and their limits, and not those of this user.
+        """
         with contextlib.ExitStack() as undo:
             held = undo.enter_context(lock(self.config.data, found := await self.sessions.find(name)))
             await self._check(found)
             log = await self.journal.log(found)
-            waits = bool(log.state[Approvals].open)
-            conversation = self._wire(self.config.over(log.state[Turn].options) if waits else self.config, log, held)
+            config = self.config.over(log.state[Turn].options) if log.state[Approvals].open else self.config
+            guest = log.state[Guest].id
+            conversation = self._wire(config_for_guests(config) if guest else config, log, held, guest)
             undo.pop_all()
-        try:
-            await recover(conversation.agent)
-            await resumed(conversation.agent)
-            await _carry_over(conversation.agent, waits)
-            await equipment.start(conversation.agent)
-        except BaseException:
-            await conversation.close()
-            raise
-        return conversation
+        return await _taken_over(conversation)
+
+    async def receive(self, guest: str, name: str) -> Conversation:
+        """A guest's conversation, begun or resumed under the id that the front end keeps for it."""
+        with contextlib.ExitStack() as undo:
+            held = undo.enter_context(lock(self.config.data, name))
+            await self._check(name)
+            log = await self.journal.log(name)
+            undo.callback(self.journal.release, log)
+            if log.state.rows and log.state[Guest].id != guest:
+                raise UsageError(f"Conversation {name} was deleted, or is someone else's.")
+            conversation = self._wire(self._guests_config, log, held, guest)
+            undo.pop_all()
+        return await _taken_over(conversation)
+
+    async def catch_up(self) -> None:
+        """Takes in what other processes have recorded."""
+        await self.journal.catch_up()
+
+    async def aclose(self) -> None:
+        async with contextlib.AsyncExitStack() as exits:
+            for conversation in self._open.values():
+                exits.push_async_callback(conversation.close)
+
+    @cached_property
+    def _guests_config(self) -> Config:
+        return config_for_guests(self.config)
 
     async def _check(self, conversation: str) -> None:
         from bosal.engine.journal.verifying import verify_conversation
@@ -86,36 +113,37 @@ class Engine:
                 f"Restore it from a backup, or go on from what it now says: bosal sessions fork {conversation}"
             )
 
-    def _wire(self, config: Config, log: Log, held: contextlib.AbstractContextManager[object]) -> Conversation:
-        runtime, sandbox = config.settings.runtime, config.settings.sandbox
+    def _wire(
+        self, config: Config, log: Log, held: contextlib.AbstractContextManager[object], guest: str = ""
+    ) -> Conversation:
+        runtime = config.settings.runtime
         with contextlib.ExitStack() as stack:
             stack.push(held)
             stack.callback(self.journal.release, log)
+            stack.callback(self._open.pop, log.id, None)
             secrets, bus = Secrets(config.secrets()), Bus(log.state)
             policy = policy_of(config)
-            shell = Shell(
-                policy,
-                sandbox,
-                secrets,
-                environ=config.environ,
-                hidden_variables=config.key_variables(),
-                private=config.data / "sandbox",
-            )
             agent = Agent(
                 config,
                 log,
                 Model(config, log, _endpoint(config, log)),
                 {},
                 policy,
-                shell,
+                shell_for(config, policy, secrets),
                 secrets,
                 bus.show,
                 max_steps=runtime.max_steps or (None if self._attended else UNATTENDED_STEPS),
                 first_mode=ModeChosen(runtime.approval, config.plan),
+                scheduler=self.scheduler,
+                guest=guest,
             )
+            if guest:
+                agent.shell.environ = {
+                    name: text for name, text in agent.shell.environ.items() if secrets.mask(text) == text
+                }
             agent.tools = equipment.tools_for(agent, runtime.allowed_tools)
             conversation = Conversation(agent, bus, stack.pop_all().close)
-        self._exits.push_async_callback(conversation.close)
+        self._open[log.id] = conversation
         return conversation
 
 
@@ -132,6 +160,22 @@ def _endpoint(config: Config, log: Log) -> Endpoint:
         with contextlib.suppress(UsageError):
             return config.endpoint(chosen.provider, chosen.model, None if "effort" in config.given else chosen.effort)
     return config.endpoint()
+
+
+async def _taken_over(conversation: Conversation) -> Conversation:
+    agent = conversation.agent
+    try:
+        waits = bool(agent.state[Approvals].open)
+        if not agent.state.rows:
+            await agent.log.append(Received(agent.guest))
+        await recover(agent)
+        await resumed(agent)
+        await _carry_over(agent, waits)
+        await equipment.start(agent)
+    except BaseException:
+        await conversation.close()
+        raise
+    return conversation
 
 
 async def _carry_over(agent: Agent, waits: bool) -> None:

@@ -1,0 +1,67 @@
+"""What a guest may do. Guests decide their own approvals, so what guards this machine's user is refused outright."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.file_gate import is_guarded
+from bosal.engine.agent.judgement import Judgement
+from bosal.engine.agent.rules import READERS
+from bosal.engine.config import Config, load
+from bosal.engine.host.paths import shown
+from bosal.engine.records.details import Execution
+from bosal.engine.tools.catalogue import RECALL
+from bosal.engine.tools.tool import Prepared, Tool
+
+_OFFERED = ("read_file", "list_files", "search", RECALL.name)
+
+
+def config_for_guests(config: Config) -> Config:
+    """Tools and modes come from this run's own options. Files and variables hold the user's local permissions."""
+    given, runtime = config.inputs.options, config.settings.runtime
+    granted = runtime.allowed_tools or () if "allowed_tools" in given else ()
+    own = {
+        "cwd": config.workspace,
+        "add_dir": config.add_dirs if config.add_dirs else None,
+        "allowed_tools": ",".join(dict.fromkeys((*_OFFERED, *granted))),
+        "approval": "never" if given.get("approval") == "never" else "ask",
+        "plan": bool(given.get("plan")),
+        "no_personal_skills": True,
+    }
+    return load({**given, **own}, config.environ)
+
+
+async def narrowed(agent: Agent, tool: Tool[Any], prepared: Prepared, judgement: Judgement) -> Judgement:
+    """A judgement made for the user of this machine, as it holds for a guest: no mode and no allow rule counts."""
+    if judgement.refusal or tool.effect in ("own", "ask"):
+        return judgement
+    if prepared.unsandboxed:
+        return Judgement(refusal="No command leaves the sandbox in this chat.")
+    if path := await _out_of_bounds(agent, tool, prepared):
+        return Judgement(refusal=f"{shown(agent.policy, path)} is closed to this chat. Go on without it.")
+    if tool.name in (*READERS, RECALL.name):
+        return judgement
+    return replace(judgement, question=judgement.question or f"In this chat, {tool.name} always asks.", rule="")
+
+
+async def _out_of_bounds(agent: Agent, tool: Tool[Any], prepared: Prepared) -> Path | None:
+    if isinstance(prepared.preview, Execution):
+        return await _secret_named(agent, prepared.preview.command, prepared.paths[0])
+    if tool.name in READERS or tool.effect == "write":
+        return next((path for path in prepared.paths if is_guarded(agent, path, tool.effect == "write")), None)
+    return None
+
+
+async def _secret_named(agent: Agent, command: str, folder: Path) -> Path | None:
+    from bosal.engine.agent.command_gate import script_of
+    from bosal.engine.host.commands.exposure import exposure
+    from bosal.engine.host.commands.ground import Ground
+    from bosal.engine.host.commands.reading import read
+
+    ground = Ground(agent.policy, agent.shell.environ, str(folder))
+    for simple in script_of(agent, command).commands:
+        if secret := (await exposure(read(simple, ground), ground, None)).secret:
+            return Path(secret)
+    return None

@@ -1,0 +1,9 @@
+"""People other than the user of this machine."""
+
+from bosal.engine.records.facts import Fact
+
+
+class Received(Fact, frozen=True):
+    """The first fact of a guest's conversation. It stays theirs, whoever resumes or forks it."""
+
+    guest: str

@@ -1,0 +1,14 @@
+"""Whose a conversation is."""
+
+from bosal.engine.records.facts import Row
+from bosal.engine.records.guests import Received
+from bosal.engine.views.fold import Fold, on
+
+
+class Guest(Fold):
+    rewinds = False
+    id = ""  # empty for the user of this machine
+
+    @on(Received)
+    def _received(self, fact: Received, row: Row) -> None:
+        self.id = fact.guest
