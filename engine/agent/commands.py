@@ -1,5 +1,6 @@
 """Turns the user's commands into facts."""
 
+from collections.abc import Awaitable, Callable
 from typing import assert_never
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.decisions import decide, expire
 from bosal.engine.agent.modes import admit
+from bosal.engine.agent.uploads import uploaded
 from bosal.engine.context.answer_schema import validator
 from bosal.engine.records.base import BosalError, UsageError, encodable, new_id
 from bosal.engine.records.commands import (
@@ -27,7 +29,7 @@ from bosal.engine.records.commands import (
     Undo,
     Withdraw,
 )
-from bosal.engine.records.facts import ModeChosen, Said, Withdrawn
+from bosal.engine.records.facts import ModeChosen, Noticed, Said, Withdrawn
 from bosal.engine.records.messages import ToolCall
 from bosal.engine.records.trimming import CompactAsked
 from bosal.engine.views.approvals import Unknowns
@@ -35,10 +37,11 @@ from bosal.engine.views.turn import Inbox
 from bosal.engine.waiting import uninterrupted
 
 MAX_WAITING = 128
+MANY_WAITING = 50
 MAX_MESSAGE = 16_000_000  # characters; several times the largest window
 
 
-async def obey(agent: Agent, command: Command) -> None:
+async def obey(agent: Agent, command: Command, stop_turn: Callable[[], Awaitable[None]]) -> None:
     match command:
         case Interrupt() | Continue():
             pass  # they concern the task that drives the loop, and leave no fact of their own
@@ -47,7 +50,7 @@ async def obey(agent: Agent, command: Command) -> None:
         case SetLimit(nanousd):
             await agent.model.set_limit(nanousd)
         case Say():
-            await _say(agent, command)
+            await _say(agent, command, stop_turn)
         case Run(line):
             await _run(agent, line)
         case Retry(call):
@@ -73,16 +76,22 @@ async def obey(agent: Agent, command: Command) -> None:
             assert_never(command)
 
 
-async def _say(agent: Agent, say: Say) -> None:
+async def _say(agent: Agent, say: Say, stop_turn: Callable[[], Awaitable[None]]) -> None:
     if not say.text.strip():
         raise UsageError("The message is empty. Say what Bosal should do.")
     if len(say.text) + len(say.data) > MAX_MESSAGE:
         raise UsageError(f"The message is over {MAX_MESSAGE:,} characters. Put it in a file, and name the file.")
     if say.schema is not None:
         validator(say.schema)
-    await _queue(
-        agent, Said(new_id("m_"), agent.storable(say.text), say.delivery, agent.storable(say.data), say.schema)
-    )
+    if say.id in agent.state[Inbox].said:
+        return
+    data, images = await uploaded(agent, say)
+    name, text = say.id or new_id("m_"), agent.storable(say.text)
+    if (delivery := say.delivery) == "interrupt":
+        _require_room(agent)  # a message that is refused interrupts nothing
+        await stop_turn()
+        delivery = "inject"
+    await _queue(agent, Said(name, text, delivery, data, say.schema, typed=say.typed, images=images))
 
 
 async def _run(agent: Agent, line: str) -> None:
@@ -105,10 +114,16 @@ async def _retry(agent: Agent, call: str) -> None:
     await _queue(agent, Said(again.id, f"{again.name} {cut.summary}", call=again))
 
 
-async def _queue(agent: Agent, said: Said) -> None:
+def _require_room(agent: Agent) -> None:
     if len(agent.state[Inbox].waiting) >= MAX_WAITING:
         raise BosalError(f"{MAX_WAITING} messages are waiting already. Let the turn end, or take some back.")
-    await agent.log.append(said)
+
+
+async def _queue(agent: Agent, said: Said) -> None:
+    _require_room(agent)
+    many = len(agent.state[Inbox].waiting) + 1 == MANY_WAITING
+    warning = Noticed(f"{MANY_WAITING} messages are waiting. Beyond {MAX_WAITING}, more are refused.", "warning")
+    await agent.log.append(said, *[warning] * many)
 
 
 def _withdrawn(agent: Agent, message: str) -> list[Withdrawn]:

@@ -10,17 +10,26 @@ from bosal.engine.agent.ending import end_turn
 from bosal.engine.agent.request import call_model
 from bosal.engine.agent.review import review
 from bosal.engine.agent.steps import Append, CallModel, Deliver, End, Rest, Review, Rules, RunCalls, Trim, next_step
+from bosal.engine.views.turn import Turn
 
 
-async def drive(agent: Agent) -> None:
-    """Returns when the conversation is idle or waits for the user."""
-    allow_recall(agent)
-    rules = Rules(
+def _rules(agent: Agent) -> Rules:
+    return Rules(
         agent.max_steps,
         concurrent=frozenset(name for name, tool in agent.tools.items() if tool.effect == "read"),
         polling=frozenset(name for name, tool in agent.tools.items() if tool.polls),
     )
-    while True:
+
+
+def is_due(agent: Agent) -> bool:
+    return not isinstance(next_step(agent.state, _rules(agent)), Rest)
+
+
+async def drive(agent: Agent) -> None:
+    """Returns when a turn has ended, or there is nothing to do but wait."""
+    allow_recall(agent)
+    rules, ended = _rules(agent), agent.state[Turn].ended
+    while (now := agent.state[Turn].ended) is None or now is ended:
         match step := next_step(agent.state, rules):
             case CallModel(text_only):
                 await call_model(agent, text_only)

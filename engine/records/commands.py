@@ -1,17 +1,31 @@
 """What a front end can ask of a conversation."""
 
+from typing import Literal
+
 from bosal.engine.records.base import Json, Record
 from bosal.engine.records.facts import Delivery, Mode, Verdict
 from bosal.engine.records.messages import Effort
+
+Arrival = Delivery | Literal["interrupt"]  # or at once, in place of the running turn
+
+
+class Upload(Record, frozen=True):
+    """A file that comes with a message from outside the workspace: an image, or text."""
+
+    name: str
+    content: bytes
 
 
 class Say(Record, frozen=True):
     """Starts a turn, or waits for the running one as `delivery` says. `@path` in the text attaches a file."""
 
     text: str
-    delivery: Delivery = "inject"
+    delivery: Arrival = "inject"
     schema: Json | None = None  # the JSON Schema that the answer must meet
     data: str = ""  # goes to the model with the text, but attaches nothing
+    id: str = ""  # if given, the conversation takes a message of this id only once
+    files: tuple[Upload, ...] = ()
+    typed: bool = False  # by the user at this machine, so the images that it names may lie anywhere
 
 
 class Withdraw(Record, frozen=True):

@@ -2,9 +2,34 @@
 
 from typing import Literal
 
-from bosal.engine.records.facts import Fact
+from bosal.engine.records.base import Record
+from bosal.engine.records.facts import Asked, Fact, Verdict
+from bosal.engine.records.messages import ToolCall
 
 WorkerState = Literal["queued", "running", "waiting", "done", "failed", "stopped", "interrupted"]
+
+WAIT = "worker_wait"
+MANAGE = "worker_manage"
+PATCH = "patch:"  # begins the id of a call by which Bosal itself brings a worker's patch to the gate
+
+
+def is_patch(call: str) -> bool:
+    return call.startswith(PATCH)
+
+
+def asker(asked: Asked) -> str:
+    """A worker's request is asked again in its parent's conversation, with the worker's id before that of the call."""
+    worker, slash, _ = asked.call.partition("/")
+    return worker if slash and worker.startswith("w_") else ""
+
+
+class Role(Record, frozen=True):
+    """As its file stood when the worker was spawned."""
+
+    name: str = ""
+    instructions: str = ""
+    tools: tuple[str, ...] | None = None
+    model: str = ""
 
 
 class WorkerSpawned(Fact, frozen=True):
@@ -12,6 +37,18 @@ class WorkerSpawned(Fact, frozen=True):
     name: str  # short, and unique in the conversation: "explorer-2"
     task: str
     write: bool = False
+    call: str = ""  # the one that spawned it
+    role: Role = Role()
+    root: str = ""  # the user's conversation, whose limits it counts against
+
+
+class WorkerTold(Fact, frozen=True):
+    """A follow-up. It sets a worker that has ended to work again."""
+
+    worker: str
+    id: str
+    text: str
+    by_user: bool = False
 
 
 class WorkerMoved(Fact, frozen=True):
@@ -21,3 +58,65 @@ class WorkerMoved(Fact, frozen=True):
     state: WorkerState
     action: str = ""
     cost_nanousd: int | None = None
+
+
+class Relayed(Fact, frozen=True):
+    """The decision on a worker's request goes to the worker, and can no longer be changed."""
+
+    approval: str
+    verdict: Verdict
+
+    @property
+    def once(self) -> str:
+        return f"relayed {self.approval}"
+
+
+class WorkerEnded(Fact, frozen=True):
+    """A worker's result. It waits until its parent has heard it."""
+
+    worker: str
+    id: str
+    state: WorkerState
+    report: str
+    cost_nanousd: int | None = None
+    told: int = 0  # how many of its follow-ups this accounts for
+    rows: int = 0  # and how many rows of its own conversation
+    changed: tuple[str, ...] = ()
+    worktree: str = ""  # where those changes are, unless it made them in the workspace itself
+
+
+class WorkerHeard(Fact, frozen=True):
+    """A result enters the model's history, with the note that follows."""
+
+    result: str
+    changed: tuple[str, ...] = ()  # in the workspace itself
+
+    @property
+    def once(self) -> str:
+        return f"heard {self.result}"
+
+
+class PatchWanted(Fact, frozen=True):
+    """The user asks for a patch that was kept."""
+
+    worker: str
+
+
+class PatchOffered(Fact, frozen=True):
+    """A call that no reply asked for, so that a patch comes back even to a model that has no tools."""
+
+    worker: str
+    name: str
+    call: ToolCall
+
+
+class PatchApplied(Fact, frozen=True):
+    worker: str
+
+
+class Idled(Fact, frozen=True):
+    """The model has answered, and the turn stays open for what its workers bring."""
+
+
+class SummingUp(Fact, frozen=True):
+    """The idle model is asked, with no tools, what the results come to."""

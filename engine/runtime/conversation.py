@@ -10,7 +10,7 @@ from bosal.engine.agent import commands
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.decisions import expire
 from bosal.engine.agent.ending import end_turn, interrupt, recover
-from bosal.engine.agent.loop import drive
+from bosal.engine.agent.loop import drive, is_due
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.journal.database import JournalError
 from bosal.engine.records.base import BosalError
@@ -79,7 +79,7 @@ class Conversation:
                 await uninterrupted(self._stop())
             if isinstance(command, Undo | Redo | Rewind):
                 self.require_rest()
-            await commands.obey(self.agent, command)
+            await commands.obey(self.agent, command, lambda: uninterrupted(self._stop()))
             if isinstance(command, Say | Run | Retry | Decide | Compact | Continue | Interrupt):
                 self._go()
 
@@ -158,16 +158,16 @@ class Conversation:
                 await recover(self.agent)
                 self.halted = ""
             await expire(self.agent.log, self.agent.config.settings.runtime.approval_expiry_hours)
-            while not await self._turns():
-                pass
+            while is_due(self.agent):
+                async with self.agent.scheduler.user:
+                    await self._turn()
         except BosalError as error:
             self.halted = str(error)
         finally:
             self._driver = None
             self._bus.wake()
 
-    async def _turns(self) -> bool:
-        """False if an error ended a turn, so that more may be waiting."""
+    async def _turn(self) -> None:
         try:
             await drive(self.agent)
         except JournalError:
@@ -177,8 +177,6 @@ class Conversation:
             if not self.state[Turn].active:
                 raise BosalError(message) from error
             await end_turn(self.agent, "failed", message)
-            return False
-        return True
 
     def _bug(self, error: Exception) -> str:
         report = self.agent.config.data / "last-error.txt"

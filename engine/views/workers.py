@@ -1,10 +1,22 @@
-"""A conversation's workers."""
+"""A conversation's workers, and the results that it has yet to hear."""
 
 from msgspec.structs import replace
 
-from bosal.engine.records.base import Record
-from bosal.engine.records.facts import Row
-from bosal.engine.records.workers import WorkerMoved, WorkerSpawned, WorkerState
+from bosal.engine.records.base import Record, UsageError
+from bosal.engine.records.facts import CallFinished, Rewound, Row, TurnEnded, TurnStarted
+from bosal.engine.records.workers import (
+    PatchApplied,
+    PatchOffered,
+    PatchWanted,
+    Relayed,
+    Role,
+    WorkerEnded,
+    WorkerHeard,
+    WorkerMoved,
+    WorkerSpawned,
+    WorkerState,
+    WorkerTold,
+)
 from bosal.engine.views.fold import Fold, on
 
 
@@ -18,10 +30,19 @@ class Worker(Record, frozen=True):
     action: str = ""
     ended: float | None = None
     cost_nanousd: int | None = None
+    role: Role = Role()
+    told: tuple[WorkerTold, ...] = ()
+    last: WorkerEnded | None = None
+    kept: str = ""  # its worktree, if that holds changes which have not been applied
 
     @property
     def busy(self) -> bool:
         return self.state in ("queued", "running", "waiting")
+
+    @property
+    def follow_ups(self) -> tuple[WorkerTold, ...]:
+        """Those since its last result."""
+        return self.told[self.last.told if self.last else 0 :]
 
 
 class Workers(Fold):
@@ -29,16 +50,105 @@ class Workers(Fold):
 
     def __init__(self) -> None:
         self.by_id: dict[str, Worker] = {}
+        self.busy: dict[str, None] = {}  # ids, in the order in which they were set to work
+        self.unheard: dict[str, WorkerEnded] = {}
+        self.patches: dict[str, None] = {}  # the workers whose patch is to be brought to the gate
+        self.rewound: set[str] = set()  # spawned in a turn that was taken back
+        self.hushed = False  # the last turn was stopped or failed, so a result starts no new one
+        self._spawned_at: dict[str, int] = {}
+        self._offers: dict[str, str] = {}  # by call, the worker
+
+    @property
+    def news(self) -> bool:
+        return bool(self.unheard or self.patches)
+
+    @property
+    def rouses(self) -> bool:
+        """Whether the news is worth a turn of its own. Any other waits for the user's next message."""
+        ended = any(result.state in ("done", "failed") for result in self.unheard.values())
+        return not self.hushed and (ended or bool(self.patches))
 
     @property
     def all(self) -> tuple[Worker, ...]:
         return tuple(self.by_id.values())
 
+    def named(self, name: str) -> Worker:
+        """By its name, its id or its number."""
+        name = name.strip().lower()
+        for worker in self.by_id.values():
+            if name in (worker.name, worker.id, worker.name.rpartition("-")[2]):
+                return worker
+        names = ", ".join(worker.name for worker in self.all[-30:])
+        raise UsageError(
+            f"There is no worker {name!r}. " + (f"The workers are {names}." if names else "None was spawned.")
+        )
+
+    def _put(self, worker: Worker, row: Row) -> None:
+        self.by_id[worker.id] = replace(worker, ended=None if worker.busy else row.at)
+        if worker.busy:
+            self.busy[worker.id] = None
+        else:
+            self.busy.pop(worker.id, None)
+
     @on(WorkerSpawned)
     def _spawned(self, fact: WorkerSpawned, row: Row) -> None:
-        self.by_id[fact.worker] = Worker(fact.worker, fact.name, fact.task, fact.write, row.at)
+        self._spawned_at[fact.worker] = row.seq
+        self._put(Worker(fact.worker, fact.name, fact.task, fact.write, row.at, role=fact.role), row)
+
+    @on(WorkerTold)
+    def _told(self, fact: WorkerTold, row: Row) -> None:
+        worker = self.by_id[fact.worker]
+        self._put(replace(worker, told=(*worker.told, fact), state=worker.state if worker.busy else "queued"), row)
+        self.patches.pop(fact.worker, None)
+        self.hushed &= not fact.by_user
 
     @on(WorkerMoved)
     def _moved(self, fact: WorkerMoved, row: Row) -> None:
-        worker = replace(self.by_id[fact.worker], state=fact.state, action=fact.action, cost_nanousd=fact.cost_nanousd)
-        self.by_id[fact.worker] = replace(worker, ended=None if worker.busy else row.at)
+        worker = self.by_id[fact.worker]
+        self._put(replace(worker, state=fact.state, action=fact.action, cost_nanousd=fact.cost_nanousd), row)
+
+    @on(WorkerEnded)
+    def _ended(self, fact: WorkerEnded, row: Row) -> None:
+        worker = replace(self.by_id[fact.worker], last=fact, kept=fact.worktree, cost_nanousd=fact.cost_nanousd)
+        self._put(replace(worker, state="queued" if worker.follow_ups else fact.state, action=""), row)
+        if fact.worker not in self.rewound:
+            self.unheard[fact.id] = fact
+            if fact.worktree and fact.state == "done" and not worker.follow_ups:  # unfinished work is only kept
+                self.patches[fact.worker] = None
+
+    @on(WorkerHeard)
+    def _heard(self, fact: WorkerHeard, row: Row) -> None:
+        self.unheard.pop(fact.result, None)
+
+    @on(PatchWanted)
+    def _patch_wanted(self, fact: PatchWanted, row: Row) -> None:
+        self.patches[fact.worker], self.hushed = None, False
+
+    @on(PatchOffered)
+    def _offered(self, fact: PatchOffered, row: Row) -> None:
+        self.patches.pop(fact.worker, None)
+        self._offers[fact.call.id] = fact.worker
+
+    @on(CallFinished)
+    def _finished(self, fact: CallFinished, row: Row) -> None:
+        if (worker := self._offers.pop(fact.call, "")) in self.by_id and fact.brief == "changed meanwhile":
+            self.patches[worker] = None  # its approval was void, so it is offered as it would now apply
+
+    @on(PatchApplied)
+    def _applied(self, fact: PatchApplied, row: Row) -> None:
+        self.by_id[fact.worker] = replace(self.by_id[fact.worker], kept="")
+        self.patches.pop(fact.worker, None)
+
+    @on(TurnStarted, Relayed)
+    def _wanted(self, fact: TurnStarted | Relayed, row: Row) -> None:
+        self.hushed = False
+
+    @on(TurnEnded)
+    def _turn_ended(self, fact: TurnEnded, row: Row) -> None:
+        self.hushed = fact.status != "done"
+
+    @on(Rewound)
+    def _rewound(self, fact: Rewound, row: Row) -> None:
+        self.rewound.update(worker for worker, at in self._spawned_at.items() if at > fact.to)
+        self.unheard = {key: one for key, one in self.unheard.items() if one.worker not in self.rewound}
+        self.patches = {worker: None for worker in self.patches if worker not in self.rewound}
