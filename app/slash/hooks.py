@@ -1,5 +1,12 @@
 """Slash commands: hooks."""
 
-from bosal.app.slash.command import Slash
+from bosal.app.slash.command import Slash, Surface
 
-COMMANDS: tuple[Slash, ...] = ()
+
+async def _hooks(surface: Surface, text: str) -> None:
+    from bosal.engine.runtime.hooks import overview
+
+    await surface.show(await overview(surface.engine.config))
+
+
+COMMANDS = (Slash("hooks", "List the hooks, and check that each can start", _hooks),)

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bosal.engine.agent import effects
+from bosal.engine.agent.abilities.hooks import due
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.gate import Judgement, judge
 from bosal.engine.agent.modes import warn_if_unconfined
@@ -64,6 +65,11 @@ async def _attempt(agent: Agent, call: ToolCall) -> None:
         if judgement.withheld:
             narrower = replace(context.policy, hidden=context.policy.hidden + judgement.withheld)
             prepared = await tool.prepare(arguments, replace(context, policy=narrower))
+        settled = judgement.refusal or approval or by_user  # a call that waited has met its hooks before it asked
+        if not settled and (hooks := due(agent, "before_tool", call.name, tool.name)):
+            from bosal.engine.agent.hooks.events import before_tool
+
+            judgement = await before_tool(agent, hooks, tool, call, prepared, judgement)
     except JournalError:
         raise
     except Exception as error:
@@ -122,15 +128,21 @@ async def _run(
     except asyncio.CancelledError:
         pass
 
-    async def settle() -> None:
+    async def settle() -> tuple[str, ...]:
         aftermath = await effects.after(agent, call.id, tool, prepared, result) if tracked else effects.Aftermath()
         news = news_of_folders(agent.state[Told], agent.policy, agent.secrets, prepared.paths)
         facts = (*_checks(agent, call, prepared, result), *result.facts, *aftermath.facts, *news)
         await _record(agent, call, outcome, replace(result, facts=facts), aftermath.changed)
+        return aftermath.changed
 
-    await uninterrupted(settle())
+    changed = await uninterrupted(settle())
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
+    # The result is on record first, so that a kill during a hook does not leave the call's outcome unknown.
+    if not by_user and (hooks := due(agent, "after_tool", call.name, tool.name)):
+        from bosal.engine.agent.hooks.events import after_tool
+
+        await after_tool(agent, hooks, tool, call, prepared, result, changed)
 
 
 def _checks(agent: Agent, call: ToolCall, prepared: Prepared, result: Result) -> list[Fact]:

@@ -27,6 +27,9 @@ def tools_for(agent: Agent, allowed: Collection[str] | None) -> dict[str, Tool[A
 
 async def start(agent: Agent) -> None:
     """Once a user's conversation is open."""
+    for hook in agent.config.settings.hooks:
+        if mistake := hooks.mistake_in(hook, NAMES):
+            raise UsageError(mistake)
     await mcp.start(agent)
     await memory.start(agent)
     await workers.start(agent)
@@ -50,5 +53,6 @@ async def briefs(agent: Agent, message: Said) -> list[Brief]:
 
 
 async def diagnose(config: Config) -> list[Finding]:
-    modules = (mcp, skills, memory, images, web, hooks, workers)
-    return [finding for module in modules for finding in await module.diagnose(config)]
+    modules = (mcp, skills, memory, images, web, workers)
+    findings = [finding for module in modules for finding in await module.diagnose(config)]
+    return [*findings, *await hooks.diagnose(config, NAMES)]

@@ -1,5 +1,6 @@
 """Decides whether an answer may end the turn."""
 
+from bosal.engine.agent.abilities.hooks import due
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.ending import end_turn
 from bosal.engine.agent.proof import ended_jobs, objection
@@ -20,14 +21,9 @@ _UNVERIFIED = (
 async def review(agent: Agent, answer: str) -> None:
     if ended := [*ended_jobs(agent)]:
         return await agent.log.append(*ended)  # the loop comes back here, unless a message came meanwhile
-    turn, checks, readiness = agent.state[Turn], agent.state[Checks], agent.config.settings.runtime.final_readiness
-    if checks.unverified(readiness):
-        steps_left = not agent.max_steps or len(turn.replies) < agent.max_steps
-        if steps_left and "shell" in agent.tools and turn.notes["readiness"] < REMINDERS.get(readiness, 0):
-            shown = "The changes are not checked yet. Asking the model to check them."
-            return await agent.log.append(Noted("readiness", objection(checks), shown))
-        if readiness == "strict":
-            return await end_turn(agent, "unverified", _UNVERIFIED)
+    if not await _ready(agent):
+        return None
+    turn = agent.state[Turn]
     schema = agent.state[Inbox].said[turn.messages[-1]].schema
     if schema is not None:
         try:
@@ -37,4 +33,25 @@ async def review(agent: Agent, answer: str) -> None:
                 return await end_turn(agent, "failed", f"The answer does not meet the JSON Schema: {mismatch}")
             text = f"Your answer does not meet the JSON Schema: {mismatch}\nAnswer again, with only the JSON."
             return await agent.log.append(Noted("schema", text))
+    # A worker that can only read could not mend what a hook objects to.
+    if (agent.policy.writable or not agent.above) and (hooks := due(agent, "turn_end")):
+        from bosal.engine.agent.hooks.events import turn_end
+
+        if not (await turn_end(agent, hooks, answer) and await _ready(agent)):  # a hook may have changed the code
+            return None
     return await end_turn(agent, "done", answer=answer)
+
+
+async def _ready(agent: Agent) -> bool:
+    """If a check is owed, it sends the answer back or ends the turn."""
+    turn, checks, readiness = agent.state[Turn], agent.state[Checks], agent.config.settings.runtime.final_readiness
+    if not checks.unverified(readiness):
+        return True
+    steps_left = not agent.max_steps or len(turn.replies) < agent.max_steps
+    if steps_left and "shell" in agent.tools and turn.notes["readiness"] < REMINDERS.get(readiness, 0):
+        shown = "The changes are not checked yet. Asking the model to check them."
+        await agent.log.append(Noted("readiness", objection(checks), shown))
+        return False
+    if readiness == "strict":
+        await end_turn(agent, "unverified", _UNVERIFIED)
+    return readiness != "strict"

@@ -121,13 +121,16 @@ class Shell:
         offline: bool = False,
         sandbox_only: bool = False,
         unsandboxed: bool = False,
+        stdin: bytes | None = None,
+        variables: Mapping[str, str] = {},
+        way_out: str = "If it needs more, call it again with unsandboxed=true.",
     ) -> Command:
-        """Starts a command. Unless it is a job, follow it with `wait`."""
+        """Starts a command. `way_out` is the advice for when the sandbox gets in its way."""
         if background and self.jobs_running >= MAX_JOBS:
             raise Refused(f"{MAX_JOBS} jobs are running already. Stop one with job_stop first.")
         command = Command(text, folder, self._secrets)
         self._restore_root(command)
-        argv, stdin = self._invocation(text)
+        argv, stdin = self._invocation(text, stdin)
         env = self.environ
         if not (probed := await self.sandbox()).works:
             self._check_unconfined(probed, approved, sandbox_only)
@@ -143,8 +146,8 @@ class Shell:
             command.notes += box.vet(suspect=self._family.active)
             layout, words, env = box.confine(folder, approved=approved, offline=offline or not self._network)
             argv = [*words, *argv]
-            command.afterwards = lambda: self._review(box, command, layout, approved)
-        command.start(self._family, argv, env | {"PWD": str(folder)}, stdin, timeout)
+            command.afterwards = lambda: self._review(box, command, layout, approved, way_out)
+        command.start(self._family, argv, {**env, **variables, "PWD": str(folder)}, stdin, timeout)
         if background:
             self._keep(command)
         return command
@@ -215,13 +218,13 @@ class Shell:
                 raise Refused(f"The sandbox did not start, so nothing was run. Tell the user: {error}") from error
             return box
 
-    def _review(self, box: Box, command: Command, layout: Layout, approved: bool) -> None:
+    def _review(self, box: Box, command: Command, layout: Layout, approved: bool, way_out: str) -> None:
         command.notes += box.vet(suspect=True)
         # A later command in the list may have hidden the failure, but then only stderr is evidence of it.
         evidence = command.output.recent(errors_only=command.status == 0)
         if evidence and (cause := box.cause(evidence, command.text if command.status else "", layout)):
             limit = self._limit
-            advice = f"{limit}. {_NO_WAY_OUT}" if limit else "If it needs more, call it again with unsandboxed=true."
+            advice = f"{limit}. {_NO_WAY_OUT}" if limit else way_out
             unasked = "" if approved or ".git" not in evidence else " A command that runs unasked cannot change .git."
             command.notes.append(f"The sandbox may be the cause: {cause}.{unasked} {advice}")
 
@@ -236,13 +239,13 @@ class Shell:
                 ) from error
             command.notes.append(f"The workspace {root} had been deleted. The command ran in a new, empty one.")
 
-    def _invocation(self, text: str) -> tuple[list[str], bytes | None]:
+    def _invocation(self, text: str, stdin: bytes | None) -> tuple[list[str], bytes | None]:
         if not self._program:
             found = find_program("bash", self.environ, self._policy.folders)
             self._program = found or find_program("bash", {}, ()) or "/bin/sh"
         # Debian's bash reads .bashrc even for `-c` when it believes that sshd started it.
         argv = [self._program, "--norc", "-c"] if self._program.endswith("bash") else [self._program, "-c"]
         # Off the command line, `pkill -f server` does not match the very shell that runs it.
-        if len(encoded := text.encode()) > _LONGEST_ARGUMENT or _SEARCHES_PROCESSES.search(text):
+        if stdin is None and (len(encoded := text.encode()) > _LONGEST_ARGUMENT or _SEARCHES_PROCESSES.search(text)):
             return [*argv, 'eval "$(command -p cat)" </dev/null'], encoded
-        return [*argv, text], None
+        return [*argv, text], stdin
