@@ -57,24 +57,35 @@ def launch(headless: bool) -> int:
 
 @contextlib.contextmanager
 def staged(pause: float) -> Iterator[Config]:
-    """A configuration that has nothing of the user's."""
+    with scratch("bill") as (workspace, environ):
+        _make_sample(workspace, environ)
+        with playing(Performance(workspace), pause) as url:
+            yield configured(workspace, environ, _CONFIG.format(url=url))
+
+
+@contextlib.contextmanager
+def scratch(name: str) -> Iterator[tuple[Path, dict[str, str]]]:
+    """An empty workspace, and an environment that has nothing of the user's."""
     os.environ["no_proxy"] = "*"  # the only server is on this machine
-    with tempfile.TemporaryDirectory(prefix="bosal-demo-") as scratch:
-        home, workspace = Path(scratch, "home"), Path(scratch, "bill")
+    with tempfile.TemporaryDirectory(prefix="bosal-demo-") as folder:
+        home, workspace = Path(folder, "home"), Path(folder, name)
         environ = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {
             "PATH": os.pathsep.join([os.path.dirname(os.path.realpath(sys.executable)), *os.get_exec_path()]),
             "HOME": str(home),
             "BOSAL_HOME": str(home / "bosal"),
         }
         (home / "bosal").mkdir(parents=True)
-        _make_sample(workspace, environ)
-        with playing(Performance(workspace), pause) as url:
-            (home / "bosal" / "config.toml").write_text(_CONFIG.format(url=url))
-            yield load({"cwd": workspace}, environ)
+        workspace.mkdir()
+        yield workspace, environ
+
+
+def configured(workspace: Path, environ: dict[str, str], settings: str) -> Config:
+    """For a `scratch` workspace, with `settings` as the user's config.toml."""
+    Path(environ["BOSAL_HOME"], "config.toml").write_text(settings)
+    return load({"cwd": workspace}, environ)
 
 
 def _make_sample(workspace: Path, environ: dict[str, str]) -> None:
-    workspace.mkdir()
     for name, text in FILES.items():
         (workspace / name).write_text(text)
     git = ["git", "-c", "user.name=demo", "-c", "user.email=", "-c", "init.defaultBranch=main"]
