@@ -44,6 +44,9 @@ async def attachments(agent: Agent, text: str, typed: bool = False) -> tuple[str
             if path := _existing(policy := _reach(agent, name) if typed else agent.policy, name):
                 found.setdefault(path, (name, policy))
                 break
+            if typed and name and os.path.isfile(path := as_named(policy, name)):  # reading it will say what is wrong
+                found.setdefault(path, (name, policy))
+                break
     sections: list[str] = []
     images: list[Image] = []
     facts: list[Fact] = [Noticed(f"Only the first {MAX_FILES} files are attached.")] if len(found) > MAX_FILES else []
@@ -70,7 +73,9 @@ def _reader(agent: Agent, path: Path) -> Tool[Any]:
 
 async def _read(agent: Agent, tool: Tool[Any], name: str, policy: Policy) -> Result:
     prepared = await tool.prepare(tool.arguments(path=name), replace(agent.context("attachment"), policy=policy))
-    judgement = await judge(agent, tool, prepared, by_user=False)
+    judgement = await judge(
+        agent, tool, prepared, by_user=prepared.paths[0].parent == pasted_folder(agent.config).resolve()
+    )
     if judgement.refusal or judgement.question:
         raise BosalError(judgement.refusal or judgement.question)
     return await prepared.run(judgement.grant)

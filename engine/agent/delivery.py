@@ -46,7 +46,7 @@ def head_of(agent: Agent) -> Opened:
     parent = agent.above.log.id if agent.above else ""
     if agent.system:
         return Opened(agent.system, tools, parent=parent)
-    opened = head(agent.config, agent.policy, agent.secrets, tools)
+    opened = head(agent.config, agent.policy, agent.secrets, tools, agent.guest)
     rules = "\n\n".join(filter(None, (opened.rules, agent.storable(equipment.standing(agent)))))
     return replace(opened, rules=rules, parent=parent)
 

@@ -4,6 +4,7 @@ from bosal.engine.agent.agent import Agent
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.commands import Say
 from bosal.engine.records.messages import Image
+from bosal.engine.tools.artifacts import paged
 from bosal.engine.tools.images import stored
 from bosal.engine.tools.read import IMAGE_SUFFIXES
 
@@ -17,7 +18,6 @@ async def uploaded(agent: Agent, say: Say) -> tuple[str, tuple[Image, ...]]:
         elif b"\0" in file.content:
             raise UsageError(f"{file.name} is neither an image nor UTF-8 text. Send its text instead.")
         else:
-            sections.append(
-                f"<attached path={file.name!r}>\n{file.content.decode('utf-8-sig', 'replace')}\n</attached>"
-            )
+            page = await paged(agent.context("upload"), agent.storable(file.content.decode("utf-8-sig", "replace")))
+            sections.append(f"<attached path={file.name!r}>\n{page.text}\n</attached>")
     return agent.storable("\n\n".join(filter(None, sections))), agent.storable(tuple(images))

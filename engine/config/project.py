@@ -24,7 +24,7 @@ _PLAIN_WORDS = {
     "runtime.fallback_providers": "Send your code to these providers when the first fails: {}",
     "runtime.history_provider": "Send the history to the provider {} for trimming",
     "sandbox.mode": "Set the sandbox to {}",
-    "hooks": "Run these commands of its own, outside the sandbox: {}",
+    "hooks": "Run these commands of its own, outside the sandbox where sandbox is false: {}",
     "memory.url": "Send your requests and what Bosal remembers to {}",
     "mcp.config": "Start the MCP servers in {}",
     "permissions.allow": "Run without asking: {}",

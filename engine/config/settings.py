@@ -143,6 +143,7 @@ class Hook(Record, frozen=True):
     command: Name
     tools: tuple[Name, ...] = ()
     timeout: Span = 30
+    sandbox: bool = True  # it may run code that the model can edit
 
 
 class Settings(Record, frozen=True):

@@ -13,6 +13,7 @@ from bosal.engine.host.secrets import Secrets
 from bosal.engine.journal.journal import Journal
 from bosal.engine.records.base import Record, UsageError, encodable
 from bosal.engine.records.facts import Deleted, Opened, Renamed, Said, TurnEnded, TurnStarted
+from bosal.engine.records.guests import Received
 from bosal.engine.records.text import one_line
 from bosal.engine.runtime.locks import InUse, lock
 from bosal.engine.views.fold import State
@@ -67,6 +68,9 @@ class Sessions:
 
     async def summary(self, name: str) -> Summary:
         summaries = await self.list()
+        if name == "latest":
+            guests = {row.conversation for row in await self._journal.select(Received)}
+            summaries = [one for one in summaries if one.id not in guests]
         if not summaries:
             raise UsageError("This workspace has no stored conversation. Start one, or choose another with --cwd.")
         matches = summaries[:1] if name == "latest" else [one for one in summaries if name and one.id.startswith(name)]

@@ -23,6 +23,7 @@ from bosal.engine.records.text import count, one_line
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.locks import InUse, lock
 from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.choices import Told
 from bosal.engine.views.turn import Turn
 from bosal.engine.views.undo import AllPasts, Pasts
 from bosal.engine.waiting import uninterrupted
@@ -97,6 +98,8 @@ class LastTurn:
         if not (effect := next(filter(None, reversed(last)), None)):
             return None
         self._log = await self._journal.log(effect.row.conversation)
+        while (opened := self._log.state[Told].opened) and opened.parent:  # a worker's changes are its parent's turn's
+            self._log = await self._journal.log(opened.parent)
         await self._require_rest(self._log)
         return await _preview(self._config, self._log, Redo() if self._redo else Undo())
 

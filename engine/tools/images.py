@@ -4,6 +4,7 @@ import asyncio
 import io
 import math
 import warnings
+import zlib
 from typing import TYPE_CHECKING, Literal
 
 from bosal.engine.records.messages import Image
@@ -38,7 +39,7 @@ def _converted(data: bytes, name: str) -> tuple[bytes, str, tuple[int, int]]:
     too_large = ToolError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Save a smaller copy, and use that.")
     warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
     try:
-        with pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
+        with pillow.open(io.BytesIO(_without_faulty_extras(data)), formats=_FORMATS) as opened:
             if opened.width * opened.height > MOST_PIXELS:
                 raise too_large
             return _encoded(_upright(opened), lossy=opened.format in ("JPEG", "MPO"))
@@ -48,6 +49,19 @@ def _converted(data: bytes, name: str) -> tuple[bytes, str, tuple[int, int]]:
         raise ToolError(f"{name} is in none of these formats: {', '.join(_FORMATS)}. Convert it to PNG.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise ToolError(f"{name} is damaged or incomplete ({error}). Save it again.") from None
+
+
+def _without_faulty_extras(data: bytes) -> bytes:
+    """Viewers show a PNG with a wrong checksum on an optional chunk. Pillow refuses one that precedes the pixels."""
+    if not data.startswith(b"\x89PNG"):
+        return data
+    kept, at = bytearray(data[:8]), 8
+    while at + 12 <= len(data) and data[at + 4 : at + 8] != b"IDAT":
+        end = at + 12 + int.from_bytes(data[at : at + 4])
+        if data[at + 4 : at + 5].isupper() or zlib.crc32(data[at + 4 : end - 4]) == int.from_bytes(data[end - 4 : end]):
+            kept += data[at:end]
+        at = end
+    return bytes(kept) + data[at:]
 
 
 def _upright(picture: "Picture") -> "Picture":

@@ -19,6 +19,7 @@ from bosal.engine.records.facts import (
 )
 from bosal.engine.records.messages import AssistantMessage, Image, Message, Text, ToolCall, UserMessage
 from bosal.engine.records.trimming import Caps, Trimmed
+from bosal.engine.records.workers import is_patch
 from bosal.engine.views.fold import Fold, on
 from bosal.engine.views.groups import Exchange, Group, Note, Words, from_bosal
 
@@ -190,6 +191,9 @@ class History(Fold):
         if said := self._said.pop(fact.call, None):
             number = len(self.groups)
             self.groups.append(Note(number, f"The user ran this themselves: {said.text}\n\n{fact.text}", fact.images))
+        elif is_patch(fact.call):
+            number = len(self.groups)
+            self.groups.append(Note(number, f"A worker's patch went to the workspace. {fact.text}"))
         elif self._exchange:
             number, self._exchange.finished[fact.call] = self._exchange.number, fact
         else:

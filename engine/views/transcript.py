@@ -7,6 +7,7 @@ from bosal.engine.records import facts
 from bosal.engine.records.facts import Row
 from bosal.engine.records.live import Delta, Event, Tail
 from bosal.engine.records.messages import Reasoning, ToolCall
+from bosal.engine.records.workers import PatchOffered, Relayed, WorkerEnded
 from bosal.engine.views.blocks import Answer, Block, Call, Notice, Receipt, Streamed, Thought, UserText, duration
 from bosal.engine.views.fold import Fold, on
 
@@ -158,6 +159,22 @@ class Chat(Fold):
         # An unknown outcome is recorded at recovery, which can be days after the call stopped.
         if call.started is not None and fact.outcome != "unknown":
             call.seconds = row.at - call.started
+
+    @on(PatchOffered)
+    def _on_patch(self, fact: PatchOffered, row: Row) -> None:
+        self._call(fact.call.id, "edit_file").described = f"the patch of {fact.name}"
+
+    @on(Relayed)
+    def _on_relayed(self, fact: Relayed, row: Row) -> None:
+        """A worker's call has its result in the worker's own conversation."""
+        if call := self._asked.get(fact.approval):
+            self._touch(call).state, call.brief = "ok" if fact.verdict == "approved" else "denied", fact.verdict
+
+    @on(WorkerEnded)
+    def _on_worker_ended(self, fact: WorkerEnded, row: Row) -> None:
+        for call in self._asked.values():
+            if call.id.startswith(f"{fact.worker}/") and call.state in ("waiting", "pending"):
+                self._touch(call).state = "cancelled"
 
     @on(facts.Noticed)
     def _on_noticed(self, fact: facts.Noticed, row: Row) -> None:

@@ -17,6 +17,7 @@ from bosal.engine.records.facts import (
     TurnStarted,
     Withdrawn,
 )
+from bosal.engine.records.hooks import HookChanged
 from bosal.engine.records.messages import Reply, ToolCall
 from bosal.engine.views.fold import Fold, on
 
@@ -106,6 +107,10 @@ class Turn(Fold):
         self.running.pop(fact.call, None)
         if self.calls.pop(fact.call, None):
             self.changed.update(dict.fromkeys(fact.changed))
+
+    @on(HookChanged)
+    def _hook_changed(self, fact: HookChanged, row: Row) -> None:
+        self.changed.update(dict.fromkeys(fact.files))
 
     @on(TurnEnded)
     def _ended(self, fact: TurnEnded, row: Row) -> None:
