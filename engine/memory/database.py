@@ -49,6 +49,9 @@ class Database:
         """Makes no file: without one, the answer is `empty`."""
         return await asyncio.to_thread(self._transact, work, "DEFERRED") if self.path.exists() else empty
 
+    async def rows(self, work: Callable[[sqlite3.Connection], list[T]]) -> list[T]:
+        return await self.read(work, [])
+
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """All of it or none, and durably."""
         return await asyncio.to_thread(self._transact, work, "IMMEDIATE")

@@ -15,7 +15,10 @@ def select(sql: Connection, condition: str, *parameters: object) -> list[Memory]
     rows = sql.execute(
         f"SELECT id, scope, text, at, sources FROM facts WHERE retired_in IS NULL AND {condition}", parameters
     )
-    return [Memory(*row[:4], msgspec.json.decode(row[4], type=tuple[Source, ...])) for row in rows]
+    return [
+        Memory(name, scope, text, at, msgspec.json.decode(sources, type=tuple[Source, ...]))
+        for name, scope, text, at, sources in rows
+    ]
 
 
 def insert(sql: Connection, shelf: str, fact: Memory, dream: int | None = None) -> None:
@@ -44,11 +47,11 @@ class Local:
             numbers, mine = index.best(sql, shelves, request, limit), self.owner.shelves
             return [fact for each in numbers for fact in select(sql, "number = ? AND shelf IN (?, ?)", each, *mine)]
 
-        return await self.database.read(work, [])
+        return await self.database.rows(work)
 
     async def get(self, name: str) -> Memory | None:
         condition = "id = ? AND +shelf IN (?, ?)"
-        found = await self.database.read(lambda sql: select(sql, condition, name, *self.owner.shelves), [])
+        found = await self.database.rows(lambda sql: select(sql, condition, name, *self.owner.shelves))
         return found[0] if found else None
 
     async def remember(self, fact: Memory) -> Memory:

@@ -51,11 +51,11 @@ class Outbox:
 
     async def entries(self) -> list[Entry]:
         """All of the user's, oldest first."""
-        return await self._database.read(lambda sql: _select(sql, "user = ? ORDER BY number", self._owner.user), [])
+        return await self._database.rows(lambda sql: _select(sql, "user = ? ORDER BY number", self._owner.user))
 
     async def about_facts(self, url: str) -> list[Write]:
         condition = "user = ? AND url = ? AND fact != '' ORDER BY number"
-        entries = await self._database.read(lambda sql: _select(sql, condition, self._owner.user, url), [])
+        entries = await self._database.rows(lambda sql: _select(sql, condition, self._owner.user, url))
         return [entry.write for entry in entries]
 
     async def put(self, url: str, write: Write, fact: str) -> None:
@@ -79,7 +79,7 @@ class Outbox:
     async def owed(self, url: str, journal: str) -> list[Owed]:
         query = "SELECT message, conversation, repository, at FROM owed WHERE url = ? AND journal = ? AND user = ?"
         user = self._owner.user
-        rows = await self._database.read(lambda sql: sql.execute(query, (url, journal, user)).fetchall(), [])
+        rows = await self._database.rows(lambda sql: sql.execute(query, (url, journal, user)).fetchall())
         return [Owed(message, conversation, Owner(user, place), at) for message, conversation, place, at in rows]
 
     async def pay(self, url: str, owed: Owed, write: Write | None) -> None:
@@ -100,7 +100,7 @@ class Outbox:
         """Tries the oldest write, if it is due. Returns the seconds until the next try; None if nothing waits."""
         oldest = "user = ? AND url = ? AND due IS NOT NULL ORDER BY number LIMIT 1"
         with self._database.alone(f"outbox-{self._owner.shelf('user')}") as alone:
-            found = await self._database.read(lambda sql: _select(sql, oldest, self._owner.user, client.url), [])
+            found = await self._database.rows(lambda sql: _select(sql, oldest, self._owner.user, client.url))
             if not found:
                 return None
             wait = (found[0].due or 0) - time.time()

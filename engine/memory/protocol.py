@@ -12,7 +12,7 @@ from bosal.engine import __version__
 from bosal.engine.config import Config
 from bosal.engine.host.secrets import Secrets
 from bosal.engine.memory.owner import Owner
-from bosal.engine.providers.transport import proxy_for, trust, httpx
+from bosal.engine.providers.transport import httpx, proxy_for, trust
 from bosal.engine.records.base import BosalError, Record, UsageError
 from bosal.engine.records.memory import Memory, Scope, Source
 from bosal.engine.records.text import one_line, printable

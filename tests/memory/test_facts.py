@@ -17,6 +17,7 @@ from bosal.engine.memory.database import Database
 from bosal.engine.memory.local import Local, insert
 from bosal.engine.memory.owner import Owner, repository_of
 from bosal.engine.memory.wording import framed
+from bosal.engine.records.base import new_id
 from bosal.engine.records.commands import Compact, Decide
 from bosal.engine.records.facts import CallFinished, Delivered, Noticed, TurnStarted
 from bosal.engine.records.memory import Memory, Source
@@ -172,8 +173,11 @@ async def test_user_md_gives_its_two_best_sections_and_notes(agent, home, reques
 async def test_a_guest_has_facts_of_their_own_and_no_user_md(agent, home, shelf):
     async def arrives(guest):
         await agent.close()
-        (await agent.open()).agent.guest = guest
+        await agent.open()
+        if guest:
+            agent.conversation = await agent.engine.receive(guest, new_id())
 
+    agent.options["allowed_tools"] = "memory"
     operators = [*await shelf("Deploy by hand", scope="user"), *await shelf("Deploy by night")]
     (home / "bosal/user.md").write_text(PROFILE)
     await arrives("local")  # the name under which the operator's facts are kept
