@@ -44,6 +44,9 @@ def offers_of(server: str, tools: Sequence[Json], *, resources: bool) -> tuple[d
             name = plain_name("read_resource", room, distinct="read_resource" in wanted)
         else:  # so that no name depends on the order of the list
             name = plain_name(own, room, distinct=plain[own] != own and wanted[plain[own]] > 1)
+        if isinstance(execution := tool.get("execution"), dict) and execution.get("taskSupport") == "required":
+            left_out.append(f"{one_line(name)} (it runs only as an MCP task, which Bosal does not support)")
+            continue
         schema = tool.get("inputSchema") or {}
         if not isinstance(schema, dict) or _depth(schema) > DEEPEST:
             left_out.append(f"{one_line(name)} (its schema is no object, or nests too deeply)")

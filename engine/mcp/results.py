@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -18,8 +19,12 @@ MOST_IMAGES = 8
 def text_of(block: Json) -> str:
     """A block of content, or a resource. What is not text is described."""
     inner = block.get("resource", block)
-    if "text" in inner:
-        return f"[{inner['uri']}]\n{inner['text']}" if inner is not block else str(inner["text"])
+    text = inner.get("text")
+    if "blob" in inner and inner.get("mimeType", "").startswith(("text/", "application/json")):
+        with suppress(ValueError):
+            text = base64.b64decode(inner["blob"]).decode(errors="replace")
+    if text is not None:
+        return f"[{inner['uri']}]\n{text}" if inner is not block else str(text)
     if body := inner.get("data") or inner.get("blob"):
         what = " ".join(filter(None, (inner.get("uri"), inner.get("mimeType"))))
         return f"[{what or 'Data'}, {count(len(body) * 3 // 4, 'byte')}, which is not text]"

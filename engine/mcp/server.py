@@ -214,7 +214,18 @@ class Server:
 
     async def refresh(self) -> None:
         """Servers change their tools without notice, so Bosal asks before it relies on the list."""
-        await self.look(self._list)
+        await self.look(self._list_again)
+
+    async def _list_again(self, made: Link) -> None:
+        """After a restart, many servers refuse the old session with a 400, and not with the protocol's 404."""
+        from bosal.engine.mcp import link
+
+        try:
+            await self._list(made)
+        except Exception as error:
+            if not self.service and made is self._link and link.is_refusal(error):
+                self._fail(link.in_words(error))
+            raise
 
     async def log_in(self, visit: Callable[[str], Awaitable[object]]) -> None:
         await self._ready_to_sign()

@@ -56,10 +56,7 @@ class Servers:
         parts: list[Line | Table] = [Line(f"{server.problem or found.detail} {found.remedy}".strip())]
         if server.state == "ready":
             await server.refresh()
-            rows = [
-                ("tool" if spec.name in self._agent.tools else "by search", spec.name, one_line(spec.description))
-                for spec in self._hub.specs(server)
-            ]
+            rows = [("tool", spec.name, one_line(spec.description)) for spec in self._hub.specs(server)]
             prompts = await server.look(lambda link: link.prompts())
             rows += [("prompt", _usage(prompt), one_line(prompt["description"] or "")) for prompt in prompts]
             resources = await server.look(lambda link: link.resources(pages=1))
@@ -78,7 +75,7 @@ class Servers:
 
     async def prompt(self, name: str, prompt: str, words: list[str]) -> str:
         """The text of a prompt. Its arguments come as `NAME=VALUE`, or in their order."""
-        server = self._named(name)
+        await (server := self._named(name)).refresh()
         prompts = {each["name"]: each for each in await server.look(lambda link: link.prompts())}
         if prompt not in prompts:
             raise UsageError(f"{name} has no prompt {prompt}.{did_you_mean(prompt, prompts)} /mcp {name} lists them.")

@@ -67,12 +67,14 @@ async def test_an_odd_name_or_schema_spoils_no_other_tool(agent, servers, offere
         "far": {"type": "object", "properties": {"a": {"$ref": "other.json"}}},
         "broken": "no schema",
     }
-    servers.bare("my.server", ["files.read", "x" * 200, *({"name": k, "inputSchema": v} for k, v in odd.items())])
+    tools = [{"name": name, "inputSchema": schema} for name, schema in odd.items()]
+    task = {"name": "research", "execution": {"taskSupport": "required"}}
+    servers.bare("my.server", ["files.read", "x" * 200, *tools, task])
     assert (await agent.call("mcp__my_server__files_read")).text.startswith("files.read in")
     _, _, _, long = offered()
     assert (await agent.call(long)).text.startswith("x" * 200)
     assert (await agent.call("mcp_call", name="mcp__my_server__invalid")).outcome == "ok"
-    assert "broken (its schema" in agent.facts(Noticed)[0].text
+    assert re.search(r"broken \(its schema.*research \(it runs only as an MCP task", agent.facts(Noticed)[0].text)
 
 
 @settings(max_examples=60)
@@ -155,5 +157,7 @@ async def test_results_lose_nothing_and_repeat_nothing(agent, servers):
     assert await text_for(whole, structuredContent={"rows": [1, 2]}) == whole["text"]
     assert "image is left out" in await text_for({"type": "image", "data": "AAAA", "mimeType": "image/png"})
     assert "audio/wav, 3 bytes" in await text_for({"type": "audio", "data": "AAAA", "mimeType": "audio/wav"})
+    encoded = {"uri": "note://a", "mimeType": "text/plain", "blob": "aGk="}
+    assert await text_for({"type": "resource", "resource": encoded}) == "[note://a]\nhi"
     assert "breaks the protocol" in await text_for({"type": "hologram"})
     assert (await agent.call("mcp__bare__echo", sh=r"printf 'a\0b'")).outcome == "ok"

@@ -65,6 +65,30 @@ async def test_tools_resources_prompts_and_images_on_each_transport(agent, serve
     assert not agent.facts(Noticed)
 
 
+@pytest.mark.parametrize("status", [404, 400])
+async def test_a_server_that_has_forgotten_the_session_is_connected_afresh(agent, servers, host, status):
+    seen, forgotten = set(), set()
+
+    def forgetful(url):
+        app = build().streamable_http_app()
+
+        async def check(scope, receive, send):
+            if session := dict(scope.get("headers", ())).get(b"mcp-session-id"):
+                seen.add(session)
+            if session in forgotten:
+                await send({"type": "http.response.start", "status": status})
+                return await send({"type": "http.response.body"})
+            return await app(scope, receive, send)
+
+        return check
+
+    servers.add("real", url=host(forgetful) + "/mcp")
+    assert "missing" in (await agent.call("mcp__real__read_resource", uri="note://missing")).text
+    assert (await agent.call("mcp__real__add", a=2, b=3)).text == "5" and len(seen) == 1
+    forgotten |= seen
+    assert (await agent.call("mcp__real__add", a=2, b=3)).text == "5" and len(seen) == 2
+
+
 async def test_a_refused_token_a_wrong_path_and_a_dead_address_are_named(agent, servers, urls):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
