@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bosal.engine.config.candidates import place_of_work
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.config.files import ConfigFile
 from bosal.engine.config.inputs import Inputs, settle
@@ -44,14 +45,17 @@ class Config:
             if layer.get("mcp_config"):  # a turn may be carried on from another folder
                 layer["mcp_config"] = str(absolute(str(layer["mcp_config"])))
         given = variables | self._options
-        self.given = frozenset(given)
-        self.workspace = _folder(given.get("cwd", "."), "--cwd")
+        self.places = find_places(self._environ)
+        # The two differ in a candidate of `bosal maintain`, which stays under the settings of the user's own folder.
+        self.workspace, self.origin = place_of_work(
+            self.places, _folder(given.get("cwd", "."), "--cwd"), _switch(given, "active_candidate")
+        )
+        self.given = frozenset(given.keys() | ({"cwd"} if self.workspace != self.origin else set()))
         added = given.get("add_dir", ())
         folders = added if isinstance(added, list | tuple) else filter(None, str(added).split(os.pathsep))
         self.add_dirs = tuple(dict.fromkeys(_folder(folder, "--add-dir") for folder in folders))
-        self.places = find_places(self._environ)
 
-        self.project = ConfigFile.read(find_project_file(self.workspace))
+        self.project = ConfigFile.read(find_project_file(self.origin))
         self.trusted = bool(self.project.content) and is_trusted(self.places, self.project)
         self.inputs = Inputs(
             {name: value for name, value in sorted(self._options.items()) if OPTIONS[name].key},
@@ -180,6 +184,13 @@ def load(
     `servers` are further MCP servers, as an editor hands them over: each is an entry with a `name`.
     """
     return Config(options, environ, servers)
+
+
+def _switch(given: Mapping[str, object], name: str) -> bool:
+    word = str(given.get(name, False)).lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise UsageError(f"{OPTIONS[name].variable} should be 1 or 0, not {one_line(repr(given[name]), 40)}.")
+    return word in ("1", "true", "yes", "on")
 
 
 def _folder(given: object, flag: str) -> Path:

@@ -28,6 +28,7 @@ OPTIONS = {
     for option in (
         Option("cwd", "", "DIR", "the workspace (default: the current folder)"),
         Option("add_dir", "", "DIR", "another folder that the model may work in; can be repeated"),
+        Option("active_candidate", "", "", "work in the candidate that `bosal maintain` has activated"),
         Option("provider", "provider", "NAME", "a preset, or a [providers.NAME] table of the config"),
         Option("model", "model", "ID", "the model, as its provider names it", "-m"),
         Option("effort", "effort", "LEVEL", "reasoning effort: none, minimal, low, medium, high, xhigh or max"),

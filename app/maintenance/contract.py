@@ -1,0 +1,93 @@
+"""What a run is given: the contract and the patches. Both are read once, before anything runs."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from bosal.app.evaluation.tasks import Word
+from bosal.engine.records.base import Record, UsageError
+from bosal.engine.runtime.verifier import TIMEOUT
+
+MAX_PATCH_BYTES = 64 << 20
+
+Words = Annotated[tuple[Word, ...], Meta(min_length=1)]
+Limit = Annotated[int, Meta(ge=1)]
+
+
+class Contract(Record, frozen=True, omit_defaults=False, forbid_unknown_fields=True):
+    train: Words
+    holdout: Words
+    allowed_paths: Words
+    protected_paths: tuple[Word, ...]
+    max_candidates: Limit = 3
+    max_verifier_runs: Limit | None = None
+    verifier_timeout: Annotated[float, Meta(gt=0, le=86_400)] = TIMEOUT
+    version: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        for pattern in (*self.allowed_paths, *self.protected_paths):
+            if pattern.strip().startswith(("/", "!")) or "\\" in pattern or ".." in pattern.split("/"):
+                raise ValueError(f"{pattern} should be a path from the repository's root, such as src/ or *.py")
+        [(command, times)] = Counter(self.train + self.holdout).most_common(1)
+        if times > 1:
+            raise ValueError(f"`{command}` should stand once, in either train or holdout")
+
+    def runs_for(self, candidates: int) -> int:
+        """The most verifier runs that so many candidates can take, the baseline's included."""
+        return len(self.train) * (1 + candidates) + len(self.holdout)
+
+    def admit(self, candidates: int) -> None:
+        if candidates > self.max_candidates:
+            raise UsageError(f"{candidates} patches are more than max_candidates, {self.max_candidates}. Give fewer.")
+        if self.max_verifier_runs and (runs := self.runs_for(candidates)) > self.max_verifier_runs:
+            raise UsageError(
+                f"This can take {runs} verifier runs, and max_verifier_runs is {self.max_verifier_runs}. "
+                "Give fewer patches, or raise it."
+            )
+
+    def objection(self, path: str) -> str | None:
+        """Why a patch may not touch this path."""
+        # On macOS another letter case names the same file.
+        if _matches(path.lower(), map(str.lower, self.protected_paths)):
+            return f"{path} is protected"
+        return None if _matches(path, self.allowed_paths) else f"{path} is outside allowed_paths"
+
+
+def _matches(path: str, patterns: Iterable[str]) -> bool:
+    names = [path, *map(str, PurePosixPath(path).parents[:-1])]
+    for written in patterns:
+        pattern = str(PurePosixPath(written.strip()))
+        if pattern == "." or any(
+            name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
+            for name in names
+        ):
+            return True
+    return False
+
+
+class Patch(Record, frozen=True):
+    path: Path
+    content: bytes
+
+
+def read_patch(path: Path) -> Patch:
+    """Takes back what an editor or a paste does to a diff: a BOM, CRLF throughout, a lost final newline."""
+    try:
+        if not path.is_file():
+            raise UsageError(f"There is no file {path}. Give the path of a patch, as `git diff` writes one.")
+        if path.stat().st_size > MAX_PATCH_BYTES:
+            raise UsageError(f"{path} is over {MAX_PATCH_BYTES >> 20} MiB. Give a smaller patch.")
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Mend that, or name another file.") from None
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UsageError(f"{path} is UTF-16. Write it with `git diff --output=FILE`.")
+    if re.match(rb"[^\n]*\r\n", content):  # git ends a header with LF alone, even for a file with CRLF
+        content = content.replace(b"\r\n", b"\n")
+    return Patch(path, content if content.endswith(b"\n") else content + b"\n")

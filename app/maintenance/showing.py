@@ -1,0 +1,58 @@
+"""Plans, runs and the pointer, as lines and as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from bosal.app.console import when
+from bosal.app.maintenance.contract import Contract
+from bosal.app.maintenance.pointer import condition
+from bosal.app.maintenance.records import Candidate, Records, Run
+from bosal.app.maintenance.trial import passes
+from bosal.app.plain import table_lines
+from bosal.engine.config.candidates import Pointer
+from bosal.engine.records.base import Json, encodable
+from bosal.engine.records.text import count
+from bosal.engine.runtime.verifier import Verification
+
+
+def plan_lines(contract: Contract, patches: int, allow_host: bool) -> Iterator[str]:
+    where = "with all your rights" if allow_host else "in a sandbox"
+    yield f"The contract runs these commands {where}, at most {contract.runs_for(patches)} runs in all:"
+    rows = [*(("train", one) for one in contract.train), *(("holdout", one) for one in contract.holdout)]
+    yield from (f"  {line}" for line in table_lines(rows))
+
+
+def pointer_line(pointer: Pointer) -> str:
+    active = f"{pointer.active} is active, for runs with --active-candidate" if pointer.active else "none is active"
+    return f"The pointer is at version {pointer.version}: {active}."
+
+
+def run_lines(records: Records, run: Run) -> Iterator[str]:
+    def train(results: Sequence[Verification]) -> str:
+        return f"{passes(results)}/{len(run.contract.train)}" if results else "-"
+
+    def holdout(one: Candidate) -> str:
+        return "-" if one.holdout is None else f"{one.holdout.count(0)}/{len(run.contract.holdout)}"
+
+    state = count(run.verifier_runs, "verifier run") + ("" if run.finished else ", unfinished")
+    yield f"Run {run.number}, {when(run.started)}, on commit {run.commit[:12]}: {state}"
+    rows = [("", "Patch", "Train", "Holdout", "Verdict"), ("baseline", "", train(run.baseline), "-", "")]
+    for one in run.candidates:
+        verdict = ": ".join(filter(None, (one.verdict, one.reason)))
+        rows.append((one.id, one.patch.rpartition("/")[2], train(one.train), holdout(one), verdict))
+    yield from (f"  {line}" for line in table_lines(rows))
+    if best := run.accepted:
+        yield f"  The worktree of {best.id} is {condition(records, best)}: {records.worktree(best.id)}"
+
+
+def pointer_json(pointer: Pointer) -> Json:
+    return {"version": pointer.version, "active": pointer.active, "earlier": pointer.stack[:-1]}
+
+
+def run_json(records: Records, run: Run) -> Json:
+    accepted = None
+    if best := run.accepted:
+        worktree = encodable(str(records.worktree(best.id)))
+        accepted = {"id": best.id, "worktree": worktree, "condition": condition(records, best)}
+    return {**msgspec.to_builtins(run), "accepted": accepted}
