@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: run test check format
+.PHONY: run test check format benchmark contract build
 
 run: $(READY)
 	@$(BIN)/bosal $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto $(ARGS)
+	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest -q -n auto $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .
@@ -19,6 +19,15 @@ check: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+benchmark: $(READY)
+	$(BIN)/bosal eval --benchmark benchmarks/benchmark.json --offline --fresh --jobs 2 --artifact reports/benchmark.json $(ARGS)
+
+contract: $(READY)
+	$(BIN)/bosal contract $(ARGS)
+
+build: $(READY)
+	$(BIN)/python -m build --no-isolation
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Bosal needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'

@@ -25,4 +25,11 @@ jobs:
       - name: Let bubblewrap make user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
+      - name: Keep the benchmark's report
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: benchmark-${{ matrix.os }}-${{ matrix.python }}
+          path: reports/benchmark.json

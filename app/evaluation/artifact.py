@@ -1,9 +1,11 @@
 """What a run of a benchmark leaves: each task's result, and the totals. Amounts are nanodollars."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from bosal.app.evaluation.reading import read_json
+from bosal.app.evaluation.tasks import Task
 from bosal.engine.records.base import Json, Record, UsageError
 from bosal.engine.records.facts import Status
 from bosal.engine.records.messages import Usage
@@ -35,6 +37,27 @@ class Result(Record, frozen=True, omit_defaults=False, kw_only=True):
     trace: tuple[Json, ...] = ()  # the journal's facts, redacted
 
 
+def unjudged(task: Task, status: Literal["error", "unknown"], reason: str) -> Result:
+    control = bool(task.must_fail)
+    return Result(id=task.id, category=task.category, negative_control=control, status=status, reasons=(reason,))
+
+
+def cost_of(results: Iterable[Result]) -> int | None:
+    costs = [result.cost_nanousd for result in results]
+    return None if None in costs else sum(filter(None, costs))
+
+
+class Attempt(Record, frozen=True, omit_defaults=False):
+    """One go at a task. A task has several if it was cut off, changed or rerun on request."""
+
+    id: str
+    task: str
+    digest: str
+    share_nanousd: int | None  # of the limit, if there is one
+    charged_nanousd: int  # its whole share, until its cost is known
+    stage: Literal["started", "submitted", "over"] = "started"
+
+
 class Artifact(Record, frozen=True, omit_defaults=False, kw_only=True):
     version: int
     run: str
@@ -47,6 +70,8 @@ class Artifact(Record, frozen=True, omit_defaults=False, kw_only=True):
     unknown: int
     cost_nanousd: int | None  # of the results
     charged_nanousd: int  # against the limit, attempts that were cut off or lost included
+    fleet: bool = False
+    attempts: tuple[Attempt, ...] = ()
     tasks: tuple[Result, ...]
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from bosal.app.evaluation.reading import read_json
+from bosal.engine.config.loading import MIN_SECRET
 from bosal.engine.records.base import Json, Record, UsageError
 from bosal.engine.records.text import one_line
 from bosal.engine.runtime.verifier import TIMEOUT
@@ -17,6 +19,29 @@ VERSION = 1
 
 Word = Annotated[str, Meta(pattern=r"\A\s*[^\s\x00][^\x00]*\Z")]
 Way = Literal["failed", "step_limit", "no_progress", "cost_limit", "unverified", "artifact", "verifier"]
+
+UNDO, RESUME, NEW = "/undo", "/resume", "/new"
+
+
+class Call(Record, frozen=True, forbid_unknown_fields=True):
+    name: Word
+    args: Json = {}  # noqa: RUF012
+
+
+class Scripted(Record, frozen=True, forbid_unknown_fields=True):
+    """One reply of a scripted model. The patterns are tried on all that it was told since its last reply."""
+
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    hears: str = ""  # `{{NAME}}` in this reply or a later one stands for what the group NAME matched
+    never_hears: str = ""
+
+    def __post_init__(self) -> None:
+        for pattern in (self.hears, self.never_hears):
+            try:
+                re.compile(pattern)
+            except (re.error, RecursionError, OverflowError) as error:
+                raise ValueError(f"{one_line(pattern)} is no regular expression: {error}") from None
 
 
 class Task(Record, frozen=True, kw_only=True):
@@ -31,8 +56,8 @@ class Task(Record, frozen=True, kw_only=True):
     verifier: Word | None  # None: the patch is judged elsewhere
     verifier_timeout: Annotated[float, Meta(gt=0, le=86_400)] = TIMEOUT
     protected: tuple[Word, ...] = ()  # patterns of further files that the verifier relies on
-    responses: tuple[str | Json, ...] | None = None
-    expect_failure: Way | bool | None = None
+    responses: tuple[str | Scripted, ...] | None = None
+    expect_failure: Way | bool | None = None  # True is short for `step_limit`
     expect_events: tuple[Json, ...] = ()
     plan: bool = False
     secrets: tuple[Word, ...] = ()
@@ -43,6 +68,15 @@ class Task(Record, frozen=True, kw_only=True):
             path = PurePosixPath(self.expected_artifact)
             if path.is_absolute() or ".." in path.parts or not path.parts:
                 raise ValueError("expected_artifact must be a relative path within the workspace")
+        for step in self.then:
+            if re.fullmatch(r"/\w+", step) and step not in (UNDO, RESUME, NEW):
+                raise ValueError(f"`then` takes prompts, {UNDO}, {RESUME} and {NEW}, but not {step}")
+        if any(len(secret.strip()) < MIN_SECRET for secret in self.secrets):
+            raise ValueError(f"a secret needs {MIN_SECRET} characters or more to be masked")
+
+    @property
+    def must_fail(self) -> Way | None:
+        return "step_limit" if self.expect_failure is True else self.expect_failure or None
 
     @property
     def is_remote(self) -> bool:

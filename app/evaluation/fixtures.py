@@ -1,0 +1,99 @@
+"""A task's inputs: the files of a folder, or one commit of a repository."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from bosal.app.evaluation.git import git
+from bosal.app.evaluation.tasks import Task
+from bosal.engine.records.base import BosalError, Record, UsageError
+
+BYTECODE = "__pycache__"
+
+
+class Entry(Record, frozen=True, array_like=True):
+    path: bytes
+    mode: int
+    content: bytes = b""  # of a link, its target
+
+
+def walk(root: Path, *, with_git: bool = False, within: str = "") -> Iterator[tuple[str, int]]:
+    """Relative path and mode of each folder, file and link, a folder before what it holds. It follows no link."""
+    for found in sorted(os.scandir(root / within), key=lambda found: found.name):
+        path, mode = within + found.name, found.stat(follow_symlinks=False).st_mode
+        # A `.git` that is no folder leads to a repository of the user's.
+        if found.name == ".git" and not (with_git and stat.S_ISDIR(mode)):
+            continue
+        if stat.S_ISDIR(mode) or stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+            yield path, mode
+        if stat.S_ISDIR(mode):
+            yield from walk(root, with_git=with_git, within=f"{path}/")
+
+
+def entries(task: Task, withheld: Collection[Path], *, with_git: bool = True) -> Iterator[Entry]:
+    """What a task carries, which is nothing if it names a commit."""
+    root = Path(task.fixture_repo)
+    for path, mode in () if task.commit else walk(root, with_git=with_git):
+        if BYTECODE in path.split("/") or (place := root / path) in withheld:
+            continue
+        if stat.S_ISLNK(mode):
+            yield Entry(os.fsencode(path), mode, os.readlink(os.fsencode(place)))
+        else:
+            yield Entry(os.fsencode(path), mode, place.read_bytes() if stat.S_ISREG(mode) else b"")
+
+
+def digests(tasks: Iterable[Task], withheld: Collection[Path]) -> dict[str, str]:
+    """By the task's id. A digest changes with the task and its files, but not with where they lie."""
+    folders: dict[tuple[str, str | None], bytes] = {}
+    found = {}
+    for task in tasks:
+        if (key := (task.fixture_repo, task.commit)) not in folders:
+            files = hashlib.sha256()
+            try:
+                for path, mode, content in map(msgspec.structs.astuple, entries(task, withheld, with_git=False)):
+                    files.update(msgspec.msgpack.encode((path, mode & ~0o7677, content)))
+            except OSError as error:
+                raise UsageError(f"Cannot read {error.filename}: {error.strerror}. Mend that fixture.") from None
+            folders[key] = files.digest()
+        placeless = task if task.is_remote else msgspec.structs.replace(task, fixture_repo="")
+        found[task.id] = hashlib.sha256(folders[key] + msgspec.json.encode(placeless)).hexdigest()[:16]
+    return found
+
+
+def lay_out(carried: Iterable[Entry], workspace: Path) -> None:
+    folders = {b""}
+    for entry in carried:
+        if os.path.dirname(entry.path) not in folders or os.path.isabs(entry.path):  # they may come from a network
+            raise BosalError(f"The fixture's {os.fsdecode(entry.path)} lies in none of its folders.")
+        target = os.path.join(os.fsencode(workspace), entry.path)
+        if stat.S_ISDIR(entry.mode):
+            os.mkdir(target)
+            folders.add(entry.path)
+        elif stat.S_ISLNK(entry.mode):
+            os.symlink(entry.content, target)
+        else:
+            with open(target, "xb") as file:
+                file.write(entry.content)
+            os.chmod(target, entry.mode & 0o777)
+
+
+async def check_out(task: Task, workspace: Path, environ: Mapping[str, str]) -> None:
+    """Fetches that commit alone, so no later history gives the solution away."""
+    environ, commit = {**environ, "GIT_TERMINAL_PROMPT": "0"}, task.commit or ""
+    try:
+        if not task.is_remote:  # a fetch takes no abbreviation
+            words = "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}"
+            commit = (await git(Path(task.fixture_repo), environ, *words)).decode().strip()
+        await git(workspace, environ, "init", "--quiet", "--template=")
+        await git(workspace, environ, "fetch", "--quiet", "--depth=1", "--no-tags", "--", task.fixture_repo, commit)
+        await git(workspace, environ, "checkout", "--quiet", "--detach", "FETCH_HEAD")
+    except BosalError as error:
+        raise BosalError(
+            f"Cannot get {task.commit} from {task.fixture_repo}. Name a branch, a tag or a whole commit id of a "
+            f"repository that this machine can read. {error}"
+        ) from None
+    (workspace / ".git" / "FETCH_HEAD").unlink()  # it holds the URL, and any password in it

@@ -1,0 +1,86 @@
+"""Submits tasks to a fleet, and collects their results."""
+
+import asyncio
+import contextlib
+
+from msgspec.structs import replace
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from bosal.app.evaluation.artifact import Attempt, Result, unjudged
+from bosal.app.evaluation.fixtures import entries
+from bosal.app.evaluation.fleet.wire import MOST_BYTES, Order, TooLarge, gathered, pack, unpack
+from bosal.app.evaluation.fleet.workflow import TaskWorkflow
+from bosal.app.evaluation.ledger import Ledger
+from bosal.app.evaluation.setting import Host
+from bosal.app.evaluation.tasks import Task
+from bosal.engine.records.base import BosalError
+
+
+class Fleet:
+    def __init__(
+        self, client: Client, queue: str, lost_after: float, host: Host, ledger: Ledger, offline: bool
+    ) -> None:
+        self._client, self._queue, self._lost_after = client, queue, lost_after
+        self._host, self._ledger, self._offline = host, ledger, offline
+        self._packing = asyncio.Lock()
+
+    async def run(self, attempt: Attempt, task: Task) -> Result:
+        try:
+            result = await self._submit(attempt, task) or await self._collect(attempt, task)
+        except RPCError as error:
+            raise BosalError(f"Temporal failed: {error.message}. The same command goes on from here.") from None
+        self._ledger.end(attempt, result.charged_nanousd, result)
+        return result
+
+    async def settle(self) -> None:
+        """The fleet goes on without us, and a later run collects. But the result of a changed task is of no use."""
+        for attempt in self._ledger.open:
+            if attempt.digest != self._ledger.digests[attempt.task]:
+                self._ledger.end(attempt, attempt.charged_nanousd)
+
+    async def _submit(self, attempt: Attempt, task: Task) -> Result | None:
+        """A result, if it cannot be sent."""
+        if attempt.stage == "submitted":
+            return None
+        try:
+            async with self._packing:
+                order = await asyncio.to_thread(self._order, attempt, task)
+        except TooLarge:
+            remedy = "Put it in a git repository that the workers can read, and give its URL and `commit`."
+            return unjudged(task, "error", f"its fixture is over {MOST_BYTES / 1e6} MB when compressed. {remedy}")
+        except OSError as error:
+            return unjudged(task, "error", str(error))
+        with contextlib.suppress(WorkflowAlreadyStartedError):  # a kill came before it was recorded as submitted
+            await self._client.start_workflow(
+                TaskWorkflow.run,
+                args=(order, self._lost_after),
+                id=_workflow(attempt),
+                task_queue=self._queue,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            )
+        self._ledger.record(replace(attempt, stage="submitted"))
+        return None
+
+    def _order(self, attempt: Attempt, task: Task) -> bytes:
+        carried = gathered(entries(task, self._host.withheld))
+        return pack(Order(attempt.id, task, self._offline, attempt.share_nanousd, carried))
+
+    async def _collect(self, attempt: Attempt, task: Task) -> Result:
+        try:
+            packed = await self._client.get_workflow_handle(_workflow(attempt), result_type=bytes).result()
+            return unpack(packed, Result)
+        except WorkflowFailureError as error:
+            cause = str(error.cause.__cause__ or error.cause)
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            cause = "the server does not know it any more"
+        lost = unjudged(task, "unknown", f"it was lost, and may have run in part or whole ({cause})")
+        return replace(lost, cost_nanousd=0 if self._offline else None, charged_nanousd=attempt.charged_nanousd)
+
+
+def _workflow(attempt: Attempt) -> str:
+    return f"bosal-{attempt.id}"
