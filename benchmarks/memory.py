@@ -6,23 +6,23 @@ Run it from the repository's root: python benchmarks/memory.py
 import argparse
 import asyncio
 import itertools
-import os
 import random
 import statistics
 import string
 import sys
 import tempfile
-import time
 from pathlib import Path
 from sqlite3 import Connection
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from timing import timed
+
 from bosal.engine.config import load
 from bosal.engine.memory.backend import local_store
 from bosal.engine.memory.local import insert
 from bosal.engine.records.memory import Memory, Source
-from support.harness import AUTO, Program, provider_environment, scratch_environment
+from support.harness import Program, provider_environment, scratch_environment
 from support.model_server import ModelServer, say
 
 VOCABULARY = 20_000
@@ -55,17 +55,6 @@ def fill(bosal: Program, facts: int, prose: Prose) -> None:
     asyncio.run(store.database.write(work))
 
 
-def run(bosal: Program, request: str) -> tuple[float, float]:
-    """CPU and wall milliseconds."""
-    started = time.perf_counter()
-    process = bosal.start("-p", request, *AUTO)
-    _, status, usage = os.wait4(process.pid, 0)
-    wall = time.perf_counter() - started
-    _, progress = process.communicate()
-    assert status == 0, progress
-    return (usage.ru_utime + usage.ru_stime) * 1000, wall * 1000
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--facts", type=int, default=100_000)
@@ -80,11 +69,11 @@ def main() -> None:
         ]
         fill(programs[1], options.facts, prose)
         for bosal in programs:
-            run(bosal, QUESTION)  # which also fills the cache of settings
+            timed(bosal, QUESTION)  # which also fills the cache of settings
         assert OLDEST.encode() in model.bodies[-1]
         for words in (20, 1000):
             request = prose(words)
-            runs = [[run(bosal, request) for bosal in programs] for _ in range(options.runs)]
+            runs = [[timed(bosal, request) for bosal in programs] for _ in range(options.runs)]
             assert [body.count(b"- [f_") for body in model.bodies[-2:]] == [0, 5]
             print(f"A request of {words:,} words, with no facts and with {options.facts:,}:")
             for at, unit in enumerate(("ms of CPU", "ms")):

@@ -74,7 +74,10 @@ async def log_in(
             "http://localhost:PORT/callback, and give its client_id and callback_port under oauth in the entry."
         ) from None
     except (OAuthError, ValueError) as error:
-        raise BosalError(f"Signing in to {entry.name} failed: {error}.") from None
+        cause = str(error)
+        if isinstance(error, OAuthError) and error.reason == "resource_mismatch":  # its own remedy is for programmers
+            cause = "it asks for a token meant for another address. Check the url in its entry"
+        raise BosalError(f"Signing in to {entry.name} failed: {cause}.") from None
 
 
 async def log_out(entry: ServerEntry, places: Places) -> None:
