@@ -41,7 +41,8 @@ async def attachments(agent: Agent, text: str, typed: bool = False) -> tuple[str
     found: dict[Path, tuple[str, Policy]] = {}
     for mention in dict.fromkeys(mentions):
         for name in (mention, mention.rstrip(".,;:!?)'")):
-            if path := _existing(policy := _reach(agent, name) if typed else agent.policy, name):
+            policy = _reach(agent, name) if typed else agent.policy
+            if path := _existing(policy, name):
                 found.setdefault(path, (name, policy))
                 break
             if typed and name and os.path.isfile(path := as_named(policy, name)):  # reading it will say what is wrong
