@@ -16,6 +16,10 @@ async def judge(agent: Agent, tool: Tool[Any], prepared: Prepared, by_user: bool
     if by_user:
         return Judgement(APPROVED, changes=tool.effect not in ("read", "own"))
     judgement = await _judge(agent, tool, prepared, rulebook(agent.config))
+    if agent.guest:
+        from bosal.engine.agent.guests import narrowed
+
+        judgement = await narrowed(agent, tool, prepared, judgement)
     if not judgement.question or agent.mode.mode != "never":
         return judgement
     if tool.effect == "ask":
@@ -31,6 +35,10 @@ async def _judge(agent: Agent, tool: Tool[Any], prepared: Prepared, rules: Ruleb
         return Judgement(changes=False)
     if tool.effect == "ask":
         return Judgement(changes=False, question="The model needs your word.")
+    if prepared.host:
+        from bosal.engine.agent.web_gate import judge_host
+
+        return judge_host(agent, prepared.host, rules)
     if tool.effect == "read":
         return await judge_read(agent, tool.name, prepared.paths, rules)
     if tool.name == "shell" and isinstance(prepared.preview, Execution):

@@ -19,6 +19,7 @@ from bosal.engine.records.text import one_line, printable
 
 READERS = ("read_file", "search", "list_files", "view_image")
 WRITERS = ("edit_file", "write_file")
+FETCH = "web_fetch"
 LONGEST_RULE = 1000
 
 _FORM = re.compile(r"([\w-]+)\s*(?:\((.*)\))?", re.DOTALL)
@@ -27,17 +28,18 @@ _VERSION = 1
 
 
 class Rule(Record, frozen=True):
-    """With neither `words` nor `path`, it holds for every call of the tool."""
+    """With no `words`, `path` or `host`, it holds for every call of the tool."""
 
     text: str
     tool: str
     words: tuple[str, ...] = ()  # what a command starts with
     exact: bool = False  # and no word follows
     path: str = ""
+    host: str = ""
 
     @property
     def bare(self) -> bool:
-        return not (self.words or self.path)
+        return not (self.words or self.path or self.host)
 
     def starts(self, words: Sequence[str]) -> bool:
         return tuple(words if self.exact else words[: len(self.words)]) == self.words
@@ -59,7 +61,7 @@ class _Stored(msgspec.Struct):
 
 def parse_rule(text: str) -> Rule:
     def bad(problem: str) -> UsageError:
-        examples = "Rules look like shell(npm test), edit_file(src/**) or a tool's name alone."
+        examples = "Rules look like shell(npm test), edit_file(src/**), web_fetch(example.com) or a tool's name alone."
         return UsageError(printable(f"The permission rule `{one_line(text, 200)}` {problem} {examples}"))
 
     if len(text) > LONGEST_RULE:
@@ -77,6 +79,13 @@ def parse_rule(text: str) -> Rule:
         if pattern.count("**") > 3 or re.search(r"\{.*,.*\}|^!", pattern):
             raise bad("is too intricate: a path takes *, ? and up to three **. Write several rules.")
         return Rule(text, tool, path=pattern)
+    if tool == FETCH:
+        from bosal.engine.web.hosts import host_pattern
+
+        try:
+            return Rule(text, tool, host=host_pattern(pattern))
+        except ValueError:
+            raise bad("names no domain. Write example.com or *.example.com, with no scheme, port or path.") from None
     if tool != "shell":
         raise bad(f"has brackets, but {tool} takes neither a command nor a path.")
     prefix = re.sub(r"(\s\$|[\s:]\*)$", "", pattern)

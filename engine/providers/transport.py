@@ -5,6 +5,7 @@ import ssl
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 from urllib.request import getproxies, proxy_bypass
 
 from bosal.engine import __version__
@@ -17,6 +18,9 @@ sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 import httpx as httpx  # noqa: E402
 from httpx_sse import EventSource as EventSource  # noqa: E402
+
+if TYPE_CHECKING:
+    import httpx2
 
 CONNECT_SECONDS = 20
 
@@ -32,7 +36,7 @@ def trust(https: bool) -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def proxy_for(url: httpx.URL) -> str | None:
+def proxy_for(url: "httpx.URL | httpx2.URL") -> str | None:
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):

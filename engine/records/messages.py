@@ -101,6 +101,10 @@ class Image(Record, frozen=True):
         return f"The image {self.name}".rstrip()
 
     @property
+    def extent(self) -> str:
+        return f"{self.width}×{self.height}"
+
+    @property
     def tokens(self) -> int:
         """Of the window. Claude takes one for each square of 28 pixels, and most others take about as many."""
         return -(-self.width // 28) * -(-self.height // 28) + 4

@@ -38,6 +38,14 @@ async def _prepare(arguments: Look, context: Context) -> Prepared:
     return Prepared(one_line(f"{arguments.id} {pattern}"), run)
 
 
+async def paged(context: Context, text: str) -> Result:
+    """The first page of a text. If there are more, all of it is stored as an artifact."""
+    if len(body := text.encode()) <= PAGE:
+        return Result(text)
+    name = await context.blobs.put(body)
+    return Result(f'{_page(body, 0).text}\n[Page or search it with artifact(id="{name}").]', artifact=name)
+
+
 def _boundary(body: bytes, at: int) -> int:
     """The start of the character that `at` lies in."""
     start = at

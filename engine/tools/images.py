@@ -35,6 +35,7 @@ async def stored(context: Context, data: bytes, name: str = "") -> Image:
 
 def _converted(data: bytes, name: str) -> tuple[bytes, str, tuple[int, int]]:
     from PIL import Image as pillow
+    from PIL import UnidentifiedImageError
 
     too_large = ToolError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Save a smaller copy, and use that.")
     warnings.filterwarnings("ignore", module=r"PIL\.")  # they would be printed over the screen
@@ -45,7 +46,7 @@ def _converted(data: bytes, name: str) -> tuple[bytes, str, tuple[int, int]]:
             return _encoded(_upright(opened), lossy=opened.format in ("JPEG", "MPO"))
     except pillow.DecompressionBombError:
         raise too_large from None
-    except pillow.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ToolError(f"{name} is in none of these formats: {', '.join(_FORMATS)}. Convert it to PNG.") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise ToolError(f"{name} is damaged or incomplete ({error}). Save it again.") from None

@@ -95,6 +95,7 @@ class Prepared(Record, frozen=True):
     preview: Details | None = None
     paths: tuple[Path, ...] = ()  # what it reads or writes, resolved; for a command, its folder
     digests: Mapping[str, str] = {}  # by path, the content that it relies on; an approval is void once this differs
+    host: str = ""  # the one that it contacts
     unsandboxed: bool = False  # a command that asks to leave the sandbox
     via: Tool[Any] | None = None  # the tool that it really calls, if the one that the model named only passes it on
 

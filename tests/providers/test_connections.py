@@ -1,20 +1,13 @@
 """Keep-alive, proxies, certificates, and what is imported."""
 
 import asyncio
-import datetime
-import ipaddress
-import select
-import socket
-import ssl
 import subprocess
 import sys
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from support.model_server import PROTOCOLS, Handler, ModelServer, held, say
+from support.model_server import PROTOCOLS, ModelServer, held, say
+from support.tls import Secure, Tunnel
 from support.wire_client import KEY
 
 
@@ -49,25 +42,7 @@ async def test_requests_run_side_by_side(talk, server):
 
 @pytest.fixture
 def secure(tmp_path):
-    """A model server behind TLS, with a certificate of its own making."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(days=1)
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    certificate = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (path := tmp_path / "server.pem").write_bytes(certificate.public_bytes(pem) + private)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path)
-
-    class Secure(ModelServer):
-        def get_request(self):
-            connection, address = super().get_request()
-            return context.wrap_socket(connection, server_side=True), address
-
-    with Secure() as server:
-        server.url, server.certificate = server.url.replace("http:", "https:"), str(path)
+    with Secure(tmp_path) as server:
         yield server
 
 
@@ -79,17 +54,6 @@ async def test_an_unknown_certificate_is_refused_until_it_is_named(talk, secure,
     assert "SSL_CERT_FILE" in str(await talk("chat", secure).failure(say("Yes.")))
     monkeypatch.setenv("SSL_CERT_FILE", secure.certificate)
     assert (await talk("chat", secure).ask(say("Yes."))).text == "Yes."
-
-
-class Tunnel(Handler):
-    def do_CONNECT(self):
-        self.server.headers.append(str(self.headers))
-        with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
-            self.start(200, {})
-            self.wfile.flush()
-            other = {far: self.connection, self.connection: far}
-            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
-                other[ready].sendall(data)
 
 
 async def test_https_proxy_and_no_proxy(talk, secure, monkeypatch):

@@ -28,8 +28,7 @@ async def _prepare(agent: Agent, arguments: View, context: Context) -> Prepared:
         with open_regular(path, name) as file:
             data = await asyncio.to_thread(file.read, LARGEST_FILE + 1)
         image = await stored(context, data, name)
-        size = f"{image.width}×{image.height}"
-        return Result(f"{name}, as an image of {size} pixels.", brief=size, images=(image,))
+        return Result(f"{name}, as an image of {image.extent} pixels.", brief=image.extent, images=(image,))
 
     return Prepared(name, run, paths=read_paths(context, arguments.path, path))
 

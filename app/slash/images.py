@@ -1,0 +1,15 @@
+"""Slash commands: images."""
+
+from bosal.app.slash.command import Slash, Surface
+from bosal.engine.records.base import UsageError
+
+
+async def _image(surface: Surface, text: str) -> None:
+    from bosal.app.clipboard import paste_image
+
+    if text.strip():
+        raise UsageError("/image takes the clipboard's image. To attach a file, write @ and its path in a message.")
+    surface.draft(await paste_image(surface.engine.config))
+
+
+COMMANDS = (Slash("image", "Attach the clipboard's image to the next message", _image),)
