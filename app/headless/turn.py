@@ -15,6 +15,7 @@ from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.outcome import Outcome
 from bosal.engine.views.turn import Inbox, Turn
+from bosal.engine.views.workers import Workers
 
 _STREAM_PACE = 0.02
 
@@ -23,7 +24,7 @@ async def run_turn(conversation: Conversation, command: Command, output_format: 
     """Returns the exit status."""
     state = conversation.state
     if isinstance(command, Continue) and conversation.activity == "idle" and not state[Inbox].waiting:
-        if not (ended := state[Turn].ended) or ended.status == "done":
+        if (not (ended := state[Turn].ended) or ended.status == "done") and not state[Workers].news:
             raise UsageError('That conversation has nothing to carry on. Give it a task: bosal -c -p "TASK".')
         command = Say("Go on.")
     for cut in state[Unknowns].by_call.values():

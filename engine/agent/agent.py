@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from bosal.engine.agent.scheduler import Scheduler
 from bosal.engine.config import Config
@@ -20,6 +20,10 @@ from bosal.engine.tools.recall import Recall
 from bosal.engine.tools.tool import Context, Tool
 from bosal.engine.views.choices import Choices
 from bosal.engine.views.fold import State
+from bosal.engine.views.workers import Worker
+
+if TYPE_CHECKING:
+    from bosal.engine.agent.workers.crew import Crew
 
 T = TypeVar("T")
 
@@ -40,6 +44,9 @@ class Agent:
     guest: str = ""  # who speaks, if it is not the user of this machine
     system: str = ""  # takes the place of Bosal's system prompt and the project's rules
     above: "Agent | None" = None  # the parent's
+    worker: Worker | None = None  # the one whose conversation this is, as it stood when it was set to work
+    stir: Callable[[], None] = lambda: None  # tells whoever drives it that one of its workers has ended or rests
+    crew: "Crew | None" = field(default=None, init=False)  # None until it has had a worker
     meter: Meter = field(default_factory=Meter, init=False)
     exits: AsyncExitStack = field(default_factory=AsyncExitStack, init=False)  # unwound when the conversation closes
     _parts: dict[object, Any] = field(default_factory=dict, init=False)
@@ -62,7 +69,12 @@ class Agent:
 
     @property
     def mode(self) -> ModeChosen:
-        return self.state[Choices].mode or self.first_mode
+        """A worker is always in its parent's."""
+        return self.above.mode if self.above and self.worker else self.state[Choices].mode or self.first_mode
+
+    @property
+    def in_a_copy(self) -> bool:
+        return self.policy.root != self.root.policy.root
 
     def context(self, call: str) -> Context:
         def show(text: str) -> None:

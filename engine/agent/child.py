@@ -11,11 +11,18 @@ from bosal.engine.agent.delivery import head_of
 from bosal.engine.agent.ending import interrupt
 from bosal.engine.agent.loop import drive
 from bosal.engine.config.endpoint import Endpoint
+from bosal.engine.journal.journal import Log
 from bosal.engine.records.base import new_id
 from bosal.engine.records.facts import ModeChosen, Said, TurnEnded
 from bosal.engine.tools.tool import Tool
 from bosal.engine.views.turn import Turn
 from bosal.engine.waiting import uninterrupted
+
+
+def child_on(parent: Agent, log: Log, spender: str, endpoint: Endpoint, **fields: Any) -> Agent:
+    """It shows nothing and is otherwise like its parent, but for these fields of `Agent`."""
+    own: dict[str, Any] = {"show": lambda live: None, "stir": lambda: None, "worker": None, "system": "", **fields}
+    return dataclasses.replace(parent, log=log, model=parent.model.child(log, endpoint, spender), above=parent, **own)
 
 
 @contextlib.asynccontextmanager
@@ -38,16 +45,8 @@ async def child_of(
     journal = parent.log.journal
     log = journal.new_log(new_id())
     try:
-        child = dataclasses.replace(
-            parent,
-            log=log,
-            model=parent.model.child(log, endpoint, spender),
-            tools=tools,
-            first_mode=mode,
-            max_steps=max_steps,
-            above=parent,
-            system=system,
-            **{"show": lambda live: None, **others},
+        child = child_on(
+            parent, log, spender, endpoint, tools=tools, first_mode=mode, max_steps=max_steps, system=system, **others
         )
         await child.model.open()
         await log.append(head_of(child))  # before any message, or it would be listed as a conversation of the user's

@@ -12,6 +12,7 @@ from bosal.engine.agent.uploads import uploaded
 from bosal.engine.context.answer_schema import validator
 from bosal.engine.records.base import BosalError, UsageError, encodable, new_id
 from bosal.engine.records.commands import (
+    ApplyPatch,
     Background,
     ChooseMode,
     ChooseModel,
@@ -26,6 +27,8 @@ from bosal.engine.records.commands import (
     Run,
     Say,
     SetLimit,
+    StopWorker,
+    TellWorker,
     Undo,
     Withdraw,
 )
@@ -72,6 +75,10 @@ async def obey(agent: Agent, command: Command, stop_turn: Callable[[], Awaitable
             from bosal.engine.agent.undo import perform
 
             await uninterrupted(perform(agent.config, agent.log, command))
+        case TellWorker() | StopWorker() | ApplyPatch():
+            from bosal.engine.agent.workers.commands import steer
+
+            await steer(agent, command)
         case _:
             assert_never(command)
 

@@ -1,8 +1,10 @@
 """Finds out what a call did to the workspace. The snapshot code is loaded by the first call that needs it."""
 
+import copy
 from typing import TYPE_CHECKING, Any
 
 from bosal.engine.agent.agent import Agent
+from bosal.engine.host.paths import shown
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Fact
 from bosal.engine.records.undo import EffectBegan
@@ -25,13 +27,30 @@ class Aftermath(Record, frozen=True):
 
 async def before(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared) -> tuple[Fact, ...]:
     """Runs ahead of a call that can change something. Its facts are committed with the call's intent."""
-    return await agent.part(_tracker).before(agent, prepared.paths if tool.effect == "write" else ())
+    if not (watched := await _watched(agent, tool, prepared)):
+        return ()
+    return await agent.part(_tracker).before(watched, prepared.paths if tool.effect == "write" else ())
 
 
 async def after(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared, result: Result) -> Aftermath:
     """Runs once that call has ended, however it ended."""
-    changed, fact = await agent.part(_tracker).after(agent)
+    if not (watched := await _watched(agent, tool, prepared)):
+        written = prepared.paths if tool.effect == "write" and not result.failed else ()
+        return Aftermath(tuple(shown(agent.policy, path) for path in written))
+    changed, fact = await agent.part(_tracker).after(watched)
     return Aftermath(changed, (fact,))
+
+
+async def _watched(agent: Agent, tool: Tool[Any], prepared: Prepared) -> Agent | None:
+    """Undo is for the user's own folders. Of a worker in a copy, only a call that could reach those is watched."""
+    if not agent.in_a_copy:
+        return agent
+    confined = tool.name == "shell" and not prepared.unsandboxed and (await agent.shell.sandbox()).works
+    if confined or tool.effect == "write":
+        return None
+    watched = copy.copy(agent)
+    watched.policy = agent.root.policy
+    return watched
 
 
 async def resumed(agent: Agent) -> None:

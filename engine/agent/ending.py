@@ -30,12 +30,17 @@ async def interrupt(agent: Agent) -> None:
 
 async def recover(agent: Agent) -> None:
     """Ends what a dead process left unfinished. A turn that was only waiting for the user goes on waiting."""
-    turn = agent.state[Turn]
     if agent.state[Approvals].open:
         await agent.log.commit(lambda: list(cut_off(agent.state, crashed=True)))
-    elif turn.active or turn.running:
-        error = "Bosal was stopped in the middle of this turn."
-        await _close(agent, "cancelled", error, "", crashed=True, note=Noted("interrupted", error))
+    else:
+        await abandon(agent, crashed=True)
+
+
+async def abandon(agent: Agent, crashed: bool) -> None:
+    """Ends a turn that nobody drives any more, if there is one."""
+    if agent.state[Turn].active or agent.state[Turn].running:
+        error = f"{'Bosal' if crashed else 'The work'} was stopped in the middle of this turn."
+        await _close(agent, "cancelled", error, "", crashed=crashed, note=Noted("interrupted", error))
 
 
 async def _close(

@@ -9,7 +9,20 @@ from bosal.engine.agent.delivery import deliver
 from bosal.engine.agent.ending import end_turn
 from bosal.engine.agent.request import call_model
 from bosal.engine.agent.review import review
-from bosal.engine.agent.steps import Append, CallModel, Deliver, End, Rest, Review, Rules, RunCalls, Trim, next_step
+from bosal.engine.agent.steps import (
+    Append,
+    Apply,
+    CallModel,
+    Deliver,
+    End,
+    Hear,
+    Rest,
+    Review,
+    Rules,
+    RunCalls,
+    Trim,
+    next_step,
+)
 from bosal.engine.views.turn import Turn
 
 
@@ -35,12 +48,20 @@ async def drive(agent: Agent) -> None:
                 await call_model(agent, text_only)
             case RunCalls(calls):
                 await run_calls(agent, calls)
+            case Deliver(message) if agent.worker:
+                from bosal.engine.agent.workers.outfit import assign
+
+                await assign(agent, message)
             case Deliver(message):
                 await deliver(agent, message)
             case Trim():
                 from bosal.engine.agent.trim import compact
 
                 await compact(agent)
+            case Hear() | Apply():
+                from bosal.engine.agent.workers.hearing import take
+
+                await take(agent, step)
             case Append(facts):
                 await agent.log.append(*facts)
             case Review(answer):

@@ -4,11 +4,13 @@ from bosal.engine.records.base import Record
 from bosal.engine.records.facts import CallFinished, Fact, Noted, Said, Status
 from bosal.engine.records.messages import Reply, ToolCall
 from bosal.engine.records.text import count
+from bosal.engine.records.workers import WAIT, Idled, is_patch
 from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.fold import State
 from bosal.engine.views.progress import Progress
 from bosal.engine.views.turn import Inbox, Turn
 from bosal.engine.views.window import Window
+from bosal.engine.views.workers import Workers
 
 MALFORMED_IN_A_ROW = 4  # the first, and three retries
 ACCOUNT_REQUESTS = 2
@@ -21,7 +23,7 @@ class Rules(Record, frozen=True):
 
 
 class Rest(Record, frozen=True):
-    """Nothing to do until the user acts. No task is held meanwhile."""
+    """Nothing to do until the user or a worker acts. No task is held meanwhile."""
 
 
 class Deliver(Record, frozen=True):
@@ -44,6 +46,16 @@ class Trim(Record, frozen=True):
     """The user asked for it."""
 
 
+class Hear(Record, frozen=True):
+    """Workers have brought a patch or results."""
+
+
+class Apply(Record, frozen=True):
+    """A worker's patch goes through the gate."""
+
+    call: ToolCall
+
+
 class Append(Record, frozen=True):
     facts: tuple[Fact, ...]
 
@@ -60,11 +72,11 @@ class End(Record, frozen=True):
     answer: str = ""
 
 
-Step = Rest | Deliver | RunCalls | CallModel | Trim | Append | Review | End
+Step = Rest | Deliver | RunCalls | CallModel | Trim | Hear | Apply | Append | Review | End
 
 
 def next_step(state: State, rules: Rules) -> Step:
-    turn = state[Turn]
+    turn, workers = state[Turn], state[Workers]
     if turn.calls:
         return _open_calls(state, turn, rules)
     if state[Window].compact_asked:
@@ -75,31 +87,68 @@ def next_step(state: State, rules: Rules) -> Step:
         if not turn.active or said.delivery == "inject":
             return Deliver(said)
     if not turn.active:
-        return Rest()
+        return Hear() if workers.rouses else Rest()
+    if turn.idle:
+        return _idle(state, turn, rules)
     if "no_progress" in turn.notes:
         return _account(state, turn, rules)
     if len(turn.replies) >= MALFORMED_IN_A_ROW and all(map(_problem, turn.replies[: -MALFORMED_IN_A_ROW - 1 : -1])):
         return End("failed", f"{MALFORMED_IN_A_ROW} replies in a row were unusable. {_remedy(turn.replies[-1])}")
     if turn.answered and (step := _after_answer(turn)):
-        return step
-    if rules.max_steps and len(turn.replies) >= rules.max_steps:
-        steps = count(rules.max_steps, "step")
-        return End("step_limit", f"The turn reached its limit of {steps}. Ask Bosal to go on, or raise --max-steps.")
+        return Append((Idled(),)) if isinstance(step, Review) and (workers.busy or workers.news) else step
+    if limit := _step_limit(turn, rules):
+        return limit
     if stuck := state[Progress].stuck(rules.polling):
         text = f"Stopped: {stuck}, with nothing changed. Call no more tools. Say what is done, what is left, and why."
         return Append((Noted("no_progress", text, shown=f"No progress: {stuck}."),))
-    return CallModel()
+    return Hear() if workers.news and not turn.answered else CallModel()
+
+
+def _step_limit(turn: Turn, rules: Rules) -> End | None:
+    if not rules.max_steps or len(turn.replies) < rules.max_steps:
+        return None
+    steps = count(rules.max_steps, "step")
+    return End("step_limit", f"The turn reached its limit of {steps}. Ask Bosal to go on, or raise --max-steps.")
+
+
+def _idle(state: State, turn: Turn, rules: Rules) -> Step:
+    """The model sums up twice at most: the first results, and all of them once no worker is at work."""
+    workers, queued = state[Workers], state[Inbox].waiting
+    if turn.summing:
+        return _step_limit(turn, rules) or CallModel(text_only=True)
+    if workers.patches or (workers.unheard and not queued and not (workers.busy and turn.sums)):
+        return Hear()
+    if workers.busy and not queued:
+        return Rest()
+    if not turn.replies:
+        return End("done")
+    reply = turn.replies[-1]
+    if turn.sums and (reply.stop != "end" or not reply.text):
+        return End("failed", "The model did not sum up its workers' results. It has them: ask it again.", reply.text)
+    return Review(_answer(turn))
 
 
 def _open_calls(state: State, turn: Turn, rules: Rules) -> Step:
-    calls, reply = list(turn.calls.values()), turn.replies[-1]
-    if reply.stop != "end" or "no_progress" in turn.notes:
+    calls, waiting = list(turn.calls.values()), {approval.asked.call for approval in state[Approvals].pending}
+    if is_patch(calls[0].id):
+        return Rest() if calls[0].id in waiting else Apply(calls[0])
+    reply = turn.replies[-1]
+    if reply.stop != "end" or turn.idle or "no_progress" in turn.notes:
         reason = _problem(reply) or "No tools may be called now. Answer in text."
         return Append(tuple(CallFinished(call.id, "failed", f"Error: not run. {reason}", "not run") for call in calls))
+    if calls[0].name == WAIT and _waits(state, calls[0]):
+        return Rest()
     reads = next((at for at, call in enumerate(calls) if call.name not in rules.concurrent), len(calls))
-    waiting = {approval.asked.call for approval in state[Approvals].pending}
     ready = tuple(call for call in calls[: reads or 1] if call.id not in waiting)
     return RunCalls(ready) if ready else Rest()
+
+
+def _waits(state: State, call: ToolCall) -> bool:
+    """A message that is to be injected ends the wait."""
+    if any(said.delivery == "inject" for said in state[Inbox].waiting.values()):
+        return False
+    workers, name = state[Workers], str((call.parsed() or {}).get("worker") or "")
+    return any(not name or workers.by_id[worker].answers_to(name) for worker in workers.busy)
 
 
 def _after_answer(turn: Turn) -> Step | None:
@@ -108,20 +157,22 @@ def _after_answer(turn: Turn) -> Step | None:
         return End("failed", "The model refused this request. Reword it, or choose another model.", reply.text)
     if problem := _problem(reply):
         return Append((Noted("malformed", problem),))
-    if reply.stop == "pause":
-        return None
-    answer = reply.text
+    return None if reply.stop == "pause" else Review(_answer(turn))
+
+
+def _answer(turn: Turn) -> str:
+    answer = turn.replies[-1].text
     for earlier in turn.replies[-2::-1]:  # an answer that the output limit cut comes in pieces
         if earlier.stop != "length" or earlier.calls:
             break
         answer = earlier.text + answer
-    return Review(answer)
+    return answer
 
 
 def _account(state: State, turn: Turn, rules: Rules) -> Step:
     accounts = turn.replies[turn.replies_at_note["no_progress"] :]
     answer = accounts[-1].text if accounts else ""
-    spent = len(accounts) >= ACCOUNT_REQUESTS or (rules.max_steps and len(turn.replies) >= rules.max_steps)
+    spent = len(accounts) >= ACCOUNT_REQUESTS or _step_limit(turn, rules)
     if spent or (answer and not accounts[-1].calls):
         return End("no_progress", "The model kept repeating itself. Give it a hint to go on.", answer)
     return CallModel(text_only=True)

@@ -6,7 +6,7 @@ from bosal.engine.records.base import Json, Record
 from bosal.engine.records.facts import Delivery, Mode, Verdict
 from bosal.engine.records.messages import Effort
 
-Arrival = Delivery | Literal["interrupt"]  # or at once, in place of the running turn
+Arrival = Delivery | Literal["interrupt"]  # or at once, in place of the running turn; workers go on
 
 
 class Upload(Record, frozen=True):
@@ -35,7 +35,7 @@ class Withdraw(Record, frozen=True):
 
 
 class Interrupt(Record, frozen=True):
-    """Ends the running or waiting turn."""
+    """Ends the running or waiting turn, and stops the workers."""
 
 
 class Continue(Record, frozen=True):
@@ -108,6 +108,23 @@ class Rewind(Record, frozen=True):
     previewed: str = ""
 
 
+class TellWorker(Record, frozen=True):
+    """A follow-up. A worker is given by its name, its number or its id."""
+
+    worker: str
+    text: str
+
+
+class StopWorker(Record, frozen=True):
+    worker: str
+
+
+class ApplyPatch(Record, frozen=True):
+    """Brings the changes that a worker's worktree keeps to the gate."""
+
+    worker: str
+
+
 Command = (
     Say
     | Withdraw
@@ -124,4 +141,7 @@ Command = (
     | Undo
     | Redo
     | Rewind
+    | TellWorker
+    | StopWorker
+    | ApplyPatch
 )

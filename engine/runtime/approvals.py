@@ -8,7 +8,8 @@ from bosal.engine.host.secrets import Secrets
 from bosal.engine.journal.journal import Log
 from bosal.engine.records.base import Json, Record, UsageError, encodable, map_text
 from bosal.engine.records.commands import Decide
-from bosal.engine.records.facts import Asked, CallFinished, CallStarted, TurnEnded
+from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Opened, TurnEnded
+from bosal.engine.records.workers import WorkerMoved
 from bosal.engine.runtime.engine import Engine
 from bosal.engine.runtime.locks import InUse, lock
 from bosal.engine.views.approvals import Approvals, Stage, Unknowns
@@ -42,7 +43,11 @@ class Waiting:
         last = await journal.select(Asked, CallStarted, TurnEnded, only="last")
         unfinished = [row.conversation for row in last if not isinstance(row.fact, TurnEnded)]
         cut = [row.conversation for row in await journal.select(CallFinished, having=("outcome", "unknown"))]
-        items = [item for name in dict.fromkeys(unfinished + cut) for item in _items(await self._current(name))]
+        # A worker's requests are asked again in its parent's conversation, and may outlast the turn there.
+        parents = [row.conversation for row in await journal.select(WorkerMoved, having=("state", "waiting"))]
+        children = {row.conversation for row in await journal.select(Opened, having=("parent", None))}
+        names = (name for name in dict.fromkeys(unfinished + cut + parents) if name not in children)
+        items = [item for name in names for item in _items(await self._current(name))]
         return sorted(items, key=lambda item: item.at)
 
     async def find(self, name: str) -> Item:

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Literal
 
 from bosal.engine.agent import commands
+from bosal.engine.agent.abilities.workers import crew_of
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.decisions import expire
 from bosal.engine.agent.ending import end_turn, interrupt, recover
@@ -15,6 +16,7 @@ from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.journal.database import JournalError
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import (
+    ApplyPatch,
     Command,
     Compact,
     Continue,
@@ -25,6 +27,8 @@ from bosal.engine.records.commands import (
     Rewind,
     Run,
     Say,
+    StopWorker,
+    TellWorker,
     Undo,
 )
 from bosal.engine.records.facts import Decided, ModeChosen, Row
@@ -34,9 +38,12 @@ from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.fold import State
 from bosal.engine.views.outcome import Outcome, outcome
 from bosal.engine.views.turn import Turn
+from bosal.engine.views.workers import Workers
 from bosal.engine.waiting import uninterrupted
 
 DECISION_POLL = 0.25  # seconds between looks for another terminal's decision, only while one is awaited
+
+_MOVES_ON = Say | Run | Retry | Decide | Compact | Continue | Interrupt | TellWorker | StopWorker | ApplyPatch
 
 
 class Conversation:
@@ -51,6 +58,7 @@ class Conversation:
         self._stopping = False
         self._closed = False
         agent.log.listeners += (bus.committed, self._heard)
+        agent.stir = self._stirred
 
     @property
     def state(self) -> State:
@@ -66,7 +74,8 @@ class Conversation:
 
     @property
     def activity(self) -> Literal["idle", "working", "waiting"]:
-        if self._driver or self._stopping:
+        """It is working for as long as one of its workers is."""
+        if self._driver or self._stopping or (self.agent.crew and self.agent.crew.working):
             return "working"
         return "waiting" if self.state[Approvals].open else "idle"
 
@@ -76,11 +85,11 @@ class Conversation:
             if self._closed:
                 raise BosalError("This conversation is closed. Resume it first.")
             if isinstance(command, Interrupt):
-                await uninterrupted(self._stop())
+                await uninterrupted(self._stop(workers=True))
             if isinstance(command, Undo | Redo | Rewind):
                 self.require_rest()
             await commands.obey(self.agent, command, lambda: uninterrupted(self._stop()))
-            if isinstance(command, Say | Run | Retry | Decide | Compact | Continue | Interrupt):
+            if isinstance(command, _MOVES_ON):
                 self._go()
 
     def require_rest(self) -> None:
@@ -107,7 +116,7 @@ class Conversation:
             self._bus.cursors.discard(cursor)
 
     async def settled(self) -> Outcome:
-        """Waits until the turn has ended or needs the user."""
+        """Waits until the turn and the workers have ended, or need the user."""
         async with contextlib.aclosing(self.watch(pace=None)) as batches:
             async for _ in batches:
                 if self.activity != "working":
@@ -118,7 +127,7 @@ class Conversation:
         return result
 
     async def close(self) -> None:
-        """Ends a running turn and all its processes. A turn that waits for the user goes on waiting."""
+        """Ends a running turn, then the workers, then all processes. What waits for the user goes on waiting."""
         await uninterrupted(self._close())
 
     async def _close(self) -> None:
@@ -127,9 +136,11 @@ class Conversation:
                 return
             self._closed = True
             try:
-                if self._driver:
+                if self.activity == "working":
                     await self._stop()
             finally:
+                if self.agent.crew:
+                    await self.agent.crew.close()
                 await self.agent.exits.aclose()
                 await self.agent.shell.close()
                 await self.agent.model.close()
@@ -138,7 +149,7 @@ class Conversation:
 
     async def _until_woken(self, cursor: Cursor) -> None:
         try:
-            async with asyncio.timeout(DECISION_POLL if self.activity == "waiting" and not self._closed else None):
+            async with asyncio.timeout(DECISION_POLL if self.state[Approvals].open and not self._closed else None):
                 await cursor.woken.wait()
         except TimeoutError:
             await self.agent.log.journal.catch_up()
@@ -146,6 +157,13 @@ class Conversation:
     def _heard(self, row: Row) -> None:
         if isinstance(row.fact, Decided) and self._bus.cursors:
             self._go()
+
+    def _stirred(self) -> None:
+        assert self.agent.crew
+        self.halted = self.halted or self.agent.crew.halted
+        if not self.halted and is_due(self.agent):
+            self._go()
+        self._bus.wake()
 
     def _go(self) -> None:
         if not (self._driver or self._stopping or self._closed):
@@ -157,6 +175,8 @@ class Conversation:
             if self.halted:
                 await recover(self.agent)
                 self.halted = ""
+            if self.state[Workers].busy:
+                crew_of(self.agent).resume()
             await expire(self.agent.log, self.agent.config.settings.runtime.approval_expiry_hours)
             while is_due(self.agent):
                 async with self.agent.scheduler.user:
@@ -184,7 +204,7 @@ class Conversation:
             report.write_text(self.agent.storable("".join(traceback.format_exception(error))))
         return self.agent.storable(f"Bosal hit a fault of its own: {error!r}. Please report it, with {report}.")
 
-    async def _stop(self) -> None:
+    async def _stop(self, workers: bool = False) -> None:
         self._stopping = True
         try:
             if driver := self._driver:
@@ -192,6 +212,8 @@ class Conversation:
                 await asyncio.wait([driver])
                 self._driver = None  # a task that is cancelled before its first step runs no `finally`
             await (recover if self.halted else interrupt)(self.agent)
+            if workers and (busy := self.state[Workers].busy):
+                await crew_of(self.agent).stop(*busy)
         except JournalError as error:
             self.halted = str(error)
         finally:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bosal.engine.records import budget
+from bosal.engine.records import budget, workers
 from bosal.engine.records.base import map_text, new_id
 from bosal.engine.records.checks import CheckRan
 from bosal.engine.records.facts import (
     Asked,
     CallFinished,
+    Decided,
     Fact,
     Noted,
     Renamed,
@@ -34,6 +35,8 @@ _RUNNING = (
 _NOT_RUN = "Error: not run here. This conversation was forked first, and the original may run the call."
 _UNKNOWN = "outcome unknown"
 _SEQ_FIELDS: dict[type[Fact], str] = {Rewound: "to", CheckRan: "state"}  # every fact that holds a `seq` belongs here
+_ORIGINALS = (budget.__name__, workers.__name__)
+_OF_THE_TURN = (workers.Idled, workers.SummingUp, workers.WorkerHeard, workers.PatchOffered)
 
 
 class Fork:
@@ -58,12 +61,19 @@ class Fork:
 
 
 def _kept(state: State) -> Iterator[Row]:
-    """The title and the money are the original's, and so is an effect that it has yet to close."""
+    """The title, the money and the workers are the original's, and so is an effect that it has yet to close."""
     closed = {row.fact.id for row in state.rows if isinstance(row.fact, EffectEnded)}
+    relayed = {row.fact.id for row in state.rows if isinstance(row.fact, Asked) and workers.asker(row.fact)}
     for row in state.rows:
-        unclosed = isinstance(row.fact, EffectBegan) and row.fact.id not in closed
-        if not (unclosed or isinstance(row.fact, Renamed) or type(row.fact).__module__ == budget.__name__):
-            yield row
+        match row.fact:
+            case EffectBegan(id=name) if name not in closed:
+                pass
+            case Asked(id=name) | Decided(approval=name) if name in relayed:
+                pass
+            case Renamed():
+                pass
+            case fact if isinstance(fact, _OF_THE_TURN) or type(fact).__module__ not in _ORIGINALS:
+                yield row
 
 
 def _settled(fact: Fact) -> Fact:

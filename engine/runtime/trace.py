@@ -1,14 +1,14 @@
-"""Rows as spans: conversation, turn, step, model call and tool, each with a link to its parent."""
+"""Rows as spans: conversation, turn, step, model call, tool and worker, each with a link to its parent."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from bosal.engine.records import facts
+from bosal.engine.records import facts, workers
 from bosal.engine.records.facts import Row
 from bosal.engine.views.fold import Fold, on
 
-Kind = Literal["conversation", "turn", "step", "model", "tool"]
+Kind = Literal["conversation", "turn", "step", "model", "tool", "worker"]
 
 
 class Span(Struct):
@@ -69,12 +69,27 @@ class Trace(Fold):
     def _opened(self, fact: facts.Opened, row: Row) -> None:
         root = self._places[row.conversation].root
         if root.parent is None and fact.parent != row.conversation and (above := self._places.get(fact.parent)):
-            root.parent = next(reversed(above.running.values()), above.turn or above.root).id
+            running = next(reversed(above.running.values()), above.turn or above.root)
+            root.parent = self.spans.get(f"{fact.parent}/worker/{row.conversation}", running).id
+
+    @on(workers.WorkerSpawned)
+    def _spawned(self, fact: workers.WorkerSpawned, row: Row) -> None:
+        call = self.spans.get(f"{row.conversation}/tool/{fact.call}", self._places[row.conversation].root)
+        self._open("worker", fact.worker, fact.name, call, row)
+
+    @on(workers.WorkerTold, workers.WorkerEnded)
+    def _worker_moved(self, fact: workers.WorkerTold | workers.WorkerEnded, row: Row) -> None:
+        span = self.spans[f"{row.conversation}/worker/{fact.worker}"]  # it outlasts the call that spawned it
+        span.end, span.status = row.at, fact.state if isinstance(fact, workers.WorkerEnded) else "open"
 
     @on(facts.TurnStarted)
     def _turn_started(self, fact: facts.TurnStarted, row: Row) -> None:
         place = self._places[row.conversation]
-        place.turn, place.step = self._open("turn", fact.id, "turn", place.root, row), None
+        again = f"{row.conversation}/turn/{fact.id}" in self.spans  # a worker's turns have the id of the user's
+        place.turn, place.step = (
+            self._open("turn", f"{fact.id}-{row.seq}" if again else fact.id, "turn", place.root, row),
+            None,
+        )
 
     @on(facts.TurnEnded)
     def _turn_ended(self, fact: facts.TurnEnded, row: Row) -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Decided, Replied, Row, Said
 from bosal.engine.records.messages import ToolCall
+from bosal.engine.records.workers import PatchOffered, Relayed, WorkerEnded, asker
 from bosal.engine.views.fold import Fold, on
 
 Stage = Literal["pending", "approved", "denied", "expired", "claimed", "completed", "unknown"]
@@ -54,6 +55,15 @@ class Approvals(Fold):
             else:
                 self._close(approval, "denied" if approval.stage == "denied" else "expired")
 
+    @on(Relayed)
+    def _relayed(self, fact: Relayed, row: Row) -> None:
+        self._close(self.by_id[fact.approval], "claimed" if fact.verdict == "approved" else fact.verdict)
+
+    @on(WorkerEnded)
+    def _worker_ended(self, fact: WorkerEnded, row: Row) -> None:
+        for approval in [one for one in self.open.values() if asker(one.asked) == fact.worker]:
+            self._close(approval, "expired")
+
     def _close(self, approval: Approval, stage: Stage) -> None:
         approval.stage, approval.closed = stage, True
         self.open.pop(approval.asked.id, None)
@@ -82,10 +92,10 @@ class Unknowns(Fold):
     def _replied(self, fact: Replied, row: Row) -> None:
         self._calls.update((call.id, call) for call in fact.reply.calls)
 
-    @on(Said)
-    def _said(self, fact: Said, row: Row) -> None:
+    @on(Said, PatchOffered)
+    def _said(self, fact: Said | PatchOffered, row: Row) -> None:
         if fact.call:
-            self._calls[fact.id] = fact.call
+            self._calls[fact.call.id] = fact.call
 
     @on(CallStarted)
     def _started(self, fact: CallStarted, row: Row) -> None:

@@ -10,6 +10,7 @@ from bosal.engine.views.checks import Checks
 from bosal.engine.views.fold import State
 from bosal.engine.views.spending import Spending
 from bosal.engine.views.turn import Turn
+from bosal.engine.views.workers import Workers
 
 
 class Pending(Struct):
@@ -32,14 +33,15 @@ class Outcome(Struct, tag="result"):
 
 
 def outcome(state: State) -> Outcome:
-    """Of the last turn, which has ended or else waits for the user."""
+    """Of the last turn, which has ended or else waits for the user. A worker may still wait after its end."""
     turn, spent = state[Turn], state[Spending].turn
     result = Outcome("waiting", state.conversation, usage=spent.usage, cost_nanousd=spent.cost_nanousd)
-    if ended := turn.ended:
+    pending, ended = state[Approvals].pending, turn.ended
+    if ended and (not pending or (ended.status == "cancelled" and state[Workers].hushed)):
         result.status, result.answer, result.error = ended.status, ended.answer, ended.error or None
         result.changed_files, result.checks, result.unverified = ended.changed_files, ended.checks, ended.unverified
     else:
-        waiting = (approval.asked for approval in state[Approvals].pending)
+        waiting = (approval.asked for approval in pending)
         result.pending = tuple(Pending(asked.id, asked.tool, asked.arguments) for asked in waiting)
         result.changed_files, result.checks = tuple(turn.changed), state[Checks].receipt
         result.unverified = state[Checks].unverified(turn.options.get("final_readiness", "soft"))

@@ -19,7 +19,10 @@ from bosal.engine.records.facts import (
 )
 from bosal.engine.records.hooks import HookChanged
 from bosal.engine.records.messages import Reply, ToolCall
+from bosal.engine.records.workers import Idled, PatchOffered, SummingUp, WorkerHeard
 from bosal.engine.views.fold import Fold, on
+
+_OBJECTIONS = ("readiness", "schema")  # the topics with which a review sends an answer back
 
 
 class Inbox(Fold):
@@ -52,8 +55,9 @@ class Turn(Fold):
         self.options: Json = {}
         self.requests: dict[str, RequestStarted] = {}  # sent, with no outcome yet
         self.running: dict[str, CallStarted] = {}  # started, with no result yet
-        self.calls: dict[str, ToolCall] = {}  # the last reply's calls that have no result yet, in order
+        self.calls: dict[str, ToolCall] = {}  # the last reply's calls, or a worker's patch, with no result yet
         self.call_ids: set[str] = set()  # of the whole conversation
+        self._last_message: list[str] = []
         self._reset()
 
     def _reset(self) -> None:
@@ -63,6 +67,9 @@ class Turn(Fold):
         self.notes: Counter[str] = Counter()  # by topic, since the user last spoke
         self.replies_at_note: dict[str, int] = {}
         self.changed: dict[str, None] = {}
+        self.idle = False  # the model has answered, and the turn stays open for its workers
+        self.sums = 0  # how often it was asked since then to sum up their results
+        self.summing = False  # and has yet to reply
 
     @on(TurnStarted)
     def _started(self, fact: TurnStarted, row: Row) -> None:
@@ -72,13 +79,15 @@ class Turn(Fold):
     @on(Delivered)
     def _delivered(self, fact: Delivered, row: Row) -> None:
         self.messages.append(fact.message)
-        self.answered = False
+        self._last_message = [fact.message]
+        self.answered = self.idle = self.summing = False
         self.notes.clear()
         self.replies_at_note.clear()
 
     @on(Noted)
     def _noted(self, fact: Noted, row: Row) -> None:
         self.answered = False
+        self.idle &= fact.topic not in _OBJECTIONS
         self.notes[fact.topic] += 1
         self.replies_at_note.setdefault(fact.topic, len(self.replies))
 
@@ -96,7 +105,7 @@ class Turn(Fold):
             self.replies.append(fact.reply)
             self.calls = {call.id: call for call in fact.reply.calls}
             self.call_ids.update(self.calls)
-            self.answered = not self.calls
+            self.answered, self.summing = not self.calls, False
 
     @on(CallStarted)
     def _call_started(self, fact: CallStarted, row: Row) -> None:
@@ -111,6 +120,23 @@ class Turn(Fold):
     @on(HookChanged)
     def _hook_changed(self, fact: HookChanged, row: Row) -> None:
         self.changed.update(dict.fromkeys(fact.files))
+
+    @on(Idled)
+    def _idled(self, fact: Idled, row: Row) -> None:
+        self.idle, self.sums = True, 0
+        self.messages = self.messages or [*self._last_message]  # a turn that a result began answers that one again
+
+    @on(SummingUp)
+    def _summing_up(self, fact: SummingUp, row: Row) -> None:
+        self.summing, self.sums = True, self.sums + 1
+
+    @on(PatchOffered)
+    def _patch_offered(self, fact: PatchOffered, row: Row) -> None:
+        self.calls[fact.call.id] = fact.call
+
+    @on(WorkerHeard)
+    def _worker_heard(self, fact: WorkerHeard, row: Row) -> None:
+        self.changed.update(dict.fromkeys(fact.changed))
 
     @on(TurnEnded)
     def _ended(self, fact: TurnEnded, row: Row) -> None:

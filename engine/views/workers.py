@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from bosal.engine.records.base import Record, UsageError
 from bosal.engine.records.facts import CallFinished, Rewound, Row, TurnEnded, TurnStarted
+from bosal.engine.records.text import one_line
 from bosal.engine.records.workers import (
     PatchApplied,
     PatchOffered,
@@ -39,6 +40,10 @@ class Worker(Record, frozen=True):
     def busy(self) -> bool:
         return self.state in ("queued", "running", "waiting")
 
+    def answers_to(self, name: str) -> bool:
+        """Its name, its id or its number."""
+        return name.strip().lower() in (self.name, self.id, self.name.rpartition("-")[2])
+
     @property
     def follow_ups(self) -> tuple[WorkerTold, ...]:
         """Those since its last result."""
@@ -73,14 +78,13 @@ class Workers(Fold):
         return tuple(self.by_id.values())
 
     def named(self, name: str) -> Worker:
-        """By its name, its id or its number."""
-        name = name.strip().lower()
         for worker in self.by_id.values():
-            if name in (worker.name, worker.id, worker.name.rpartition("-")[2]):
+            if worker.answers_to(name):
                 return worker
         names = ", ".join(worker.name for worker in self.all[-30:])
         raise UsageError(
-            f"There is no worker {name!r}. " + (f"The workers are {names}." if names else "None was spawned.")
+            f"There is no worker {one_line(name, 60)!r}. "
+            + (f"The workers are {names}." if names else "None was spawned.")
         )
 
     def _put(self, worker: Worker, row: Row) -> None:

@@ -10,11 +10,6 @@ from bosal.engine.records.facts import Delivered, Noticed, TurnEnded
 from support.model_server import call, held, say
 
 
-def configure(home, text):
-    (home / "bosal").mkdir(exist_ok=True)
-    (home / "bosal/config.toml").write_text(text)
-
-
 async def test_an_interrupting_message_ends_the_turn_and_starts_its_own(agent, model):
     model.script(slow := held(say("Never seen.")), say("Changed course."))
     await (await agent.open()).send(Say("First"))
@@ -43,8 +38,8 @@ async def test_the_queue_warns_at_50_refuses_beyond_128_and_survives_a_restart(a
     assert agent.conversation.activity == "waiting"
 
 
-async def test_turns_share_the_slots_in_order_and_one_that_waits_holds_none(agent, model, home):
-    configure(home, "[scheduler]\nuser_slots = 1\n")
+async def test_turns_share_the_slots_in_order_and_one_that_waits_holds_none(agent, model, configure):
+    configure("[scheduler]\nuser_slots = 1\n")
     agent.options["approval"] = "ask"
     assert (await agent.turn(call("write_file", path="a", content="a"))).status == "waiting"
     first, second = await agent.engine.start(), await agent.engine.start()

@@ -1,0 +1,33 @@
+"""A worker's own conversation, for the front ends."""
+
+from collections.abc import AsyncGenerator
+
+from bosal.engine.agent.abilities.workers import crew_of
+from bosal.engine.records.live import Event
+from bosal.engine.runtime.bus import Bus, Cursor
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.views.blocks import Block
+from bosal.engine.views.transcript import Chat
+from bosal.engine.views.workers import Worker
+
+
+async def watch(conversation: Conversation, worker: Worker, pace: float = 0) -> AsyncGenerator[list[Event], None]:
+    """Yields all its rows, and then what is new for as long as it is asked."""
+    crew = crew_of(conversation.agent)
+    log = await crew.log(worker.id)
+    bus = Bus(log.state)
+    bus.cursors.add(cursor := Cursor(bus, 0, pace))
+    log.listeners.append(bus.committed)
+    crew.viewers[worker.id].add(bus.show)
+    try:
+        while True:
+            yield cursor.take()
+            await cursor.woken.wait()
+    finally:
+        log.listeners.remove(bus.committed)
+        crew.viewers[worker.id].remove(bus.show)
+
+
+async def transcript(conversation: Conversation, worker: Worker) -> list[Block]:
+    """As it stands."""
+    return (await crew_of(conversation.agent).log(worker.id)).state[Chat].blocks

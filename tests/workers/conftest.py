@@ -1,0 +1,98 @@
+import asyncio
+import json
+import subprocess
+from collections import defaultdict, deque
+
+import pytest
+
+from bosal.engine.records.facts import Row
+from bosal.engine.views.workers import Workers
+
+
+class Cast:
+    """Gives each conversation its own script. It is known by a word of its first message, such as a worker's task."""
+
+    def __init__(self, model):
+        self.scripts, self.requests = {}, defaultdict(list)
+        model.fallback = self._play
+
+    def __call__(self, **scripts):
+        for word, steps in scripts.items():
+            self.scripts.setdefault(word, deque()).extend(steps)
+
+    def _play(self, request):
+        first = json.dumps(request["messages"][0])
+        [word] = (word for word in self.scripts if word in first)
+        self.requests[word].append(request)
+        return self.scripts[word].popleft()
+
+    def heard(self, word, n=-1):
+        return json.dumps(self.requests[word][n]["messages"])
+
+    def tools(self, word):
+        return {tool["name"] for tool in self.requests[word][-1].get("tools", ())}
+
+    def toolless(self, word):
+        return [request.get("tool_choice") == {"type": "none"} for request in self.requests[word]]
+
+
+@pytest.fixture
+def cast(model):
+    return Cast(model)
+
+
+@pytest.fixture
+def configure(home):
+    def write(text):
+        (home / "bosal").mkdir(exist_ok=True)
+        (home / "bosal/config.toml").write_text(text)
+
+    return write
+
+
+@pytest.fixture
+def reached():
+    async def wait(*steps):
+        for step in steps:
+            assert await asyncio.to_thread(step.reached.wait, 60)
+
+    return wait
+
+
+@pytest.fixture
+def fact(agent):
+    """Waits for a fact of this kind, with these fields."""
+
+    async def wait(kind, **fields):
+        def fits(event):
+            is_one = isinstance(event, Row) and isinstance(event.fact, kind)
+            return is_one and all(getattr(event.fact, name) == value for name, value in fields.items())
+
+        return (await agent.until(fits)).fact
+
+    return wait
+
+
+@pytest.fixture
+def states(agent):
+    return lambda: [worker.state for worker in agent.conversation.state[Workers].all]
+
+
+@pytest.fixture
+def git(workspace, environ):
+    """A repository with a commit, a stash, a staged change and an unstaged one."""
+
+    def run(*words):
+        return subprocess.check_output(["git", *words], cwd=workspace, env=environ, text=True)
+
+    (workspace / "calc.py").write_text("".join(f"line {number}\n" for number in range(20)))
+    (workspace / "notes.txt").write_text("committed\n")
+    run("init", "-q", "-b", "main")
+    run("add", ".")
+    run("commit", "-qm", "First")
+    (workspace / "notes.txt").write_text("stashed\n")
+    run("stash", "-q")
+    (workspace / "notes.txt").write_text("staged\n")
+    run("add", ".")
+    (workspace / "notes.txt").write_text("uncommitted\n")
+    return run

@@ -1,0 +1,178 @@
+"""Workers that write: worktrees, patches, conflicts and undo."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from bosal.engine.records.commands import ApplyPatch, ChooseMode, Decide, Say, StopWorker, Undo
+from bosal.engine.records.workers import Idled, WorkerEnded
+from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.workers import Workers
+from support.model_server import call, calls, held, say
+
+READ = call("read_file", path="calc.py")
+
+
+def writers(*tasks):
+    return calls(*(call("worker_spawn", task=task, write=True) for task in tasks))
+
+
+def edit(number, text):
+    return call("edit_file", path="calc.py", old_text=f"line {number}\n", new_text=f"{text}\n")
+
+
+def files(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+
+
+def of_git(git):
+    return [git(*words.split()) for words in ("for-each-ref", "ls-files --stage", "stash list", "worktree list")]
+
+
+def kept(agent):
+    return [Path(worker.kept) for worker in agent.conversation.state[Workers].all if worker.kept]
+
+
+@pytest.mark.parametrize("sandbox", ["off", "required"])
+async def test_two_change_one_file_side_by_side_and_one_undo_takes_both_back(
+    agent, cast, git, workspace, reached, home, sandbox
+):
+    agent.options["sandbox"] = sandbox
+    before, git_before = files(workspace), of_git(git)
+    ends = held(say("Did one.")), held(say("Did two."))
+    cast(
+        BOSS=[writers("ONE", "TWO"), call("worker_wait"), say("Both are in.")],
+        ONE=[READ, edit(2, "one"), call("shell", command="cp notes.txt copy.txt && git status --short"), ends[0]],
+        TWO=[READ, edit(17, "two"), ends[1]],
+    )
+    await (await agent.open()).send(Say("BOSS"))
+    await reached(*ends)
+    assert files(workspace) == before
+    for end in ends:
+        end.release.set()
+    outcome = await agent.conversation.settled()
+
+    merged = before["calc.py"].replace("line 2\n", "one\n").replace("line 17\n", "two\n")
+    assert files(workspace) == before | {"calc.py": merged, "copy.txt": "uncommitted\n"}
+    assert (outcome.status, sorted(outcome.changed_files)) == ("done", ["calc.py", "copy.txt"])
+    assert "M calc.py" in cast.heard("ONE")
+    assert cast.heard("BOSS").count("Applied the patch") == 2
+    assert not [*home.glob("**/worktrees-1/*")]
+    await agent.send(Undo())
+    assert (files(workspace), of_git(git)) == (before, git_before)
+
+
+async def test_a_conflict_loses_neither_side(agent, cast, git, workspace, reached, fact):
+    before, git_before = files(workspace), of_git(git)
+    ends = held(say("Did one.")), held(say("Did two."))
+    cast(
+        BOSS=[writers("ONE", "TWO"), call("worker_wait"), say("One is in conflict.")],
+        ONE=[READ, edit(2, "one"), ends[0]],
+        TWO=[READ, edit(2, "two"), call("write_file", path="new.txt", content="new\n"), ends[1]],
+    )
+    await (await agent.open()).send(Say("BOSS"))
+    await reached(*ends)
+    ends[0].release.set()
+    await fact(WorkerEnded)
+    ends[1].release.set()
+    await agent.conversation.settled()
+
+    assert files(workspace) == before | {"calc.py": before["calc.py"].replace("line 2\n", "one\n")}
+    assert "in conflict" in cast.heard("BOSS")
+    assert "+two" in cast.heard("BOSS")
+    await agent.restart()
+    [tree] = kept(agent)
+    theirs = files(tree)
+    assert theirs == before | {"calc.py": before["calc.py"].replace("line 2\n", "two\n"), "new.txt": "new\n"}
+
+    await agent.send(Undo())
+    assert files(workspace) == before
+    assert (await agent.send(ApplyPatch("2"))).status == "done"
+    assert (files(workspace), kept(agent), tree.exists()) == (theirs, [], False)
+    await agent.send(Undo())
+    assert (files(workspace), of_git(git)) == (before, git_before)
+
+
+async def test_a_patch_passes_the_gate_and_is_asked_anew_if_the_file_changes(agent, cast, git, workspace, fact):
+    cast(BOSS=[writers("ONE"), say("Started."), say("Denied.")], ONE=[READ, edit(2, "one"), end := held(say("Did."))])
+    conversation = await agent.open()
+    await conversation.send(Say("BOSS"))
+    await fact(Idled)
+    await asyncio.to_thread(end.reached.wait)
+    await conversation.send(ChooseMode("ask"))
+    end.release.set()
+
+    [first] = (await conversation.settled()).pending
+    assert "+one" in conversation.state[Approvals].by_id[first.id].asked.preview.hunks
+    (workspace / "calc.py").write_text(mine := (workspace / "calc.py").read_text() + "mine\n")
+    [second] = (await agent.send(Decide(first.id, "approved"))).pending
+    outcome = await agent.send(Decide(second.id, "denied"))
+
+    assert (outcome.answer, (workspace / "calc.py").read_text()) == ("Denied.", mine)
+    assert "one\n" in (kept(agent)[0] / "calc.py").read_text()
+    assert "not applied" in cast.heard("BOSS")
+
+
+async def test_unfinished_work_is_kept_and_not_applied(agent, cast, git, workspace, reached, fact):
+    before = files(workspace)
+    cast(BOSS=[writers("ONE"), say("Started."), say("Stopped.")], ONE=[READ, edit(2, "half"), slow := held(say("No"))])
+    await (await agent.open()).send(Say("BOSS"))
+    await reached(slow)
+    await fact(Idled)
+
+    await agent.send(StopWorker("1"))
+
+    assert files(workspace) == before
+    assert "half\n" in (kept(agent)[0] / "calc.py").read_text()
+
+
+async def test_a_worker_in_a_copy_cannot_reach_the_workspace_or_what_a_rule_denies(
+    agent, cast, git, workspace, configure
+):
+    configure(f'[permissions]\ndeny = ["read_file({workspace}/notes.txt)"]\n')
+    agent.options["sandbox"] = "required"
+    before = files(workspace)
+    cast(
+        BOSS=[writers("ONE"), call("worker_wait"), say("Done.")],
+        ONE=[
+            call("write_file", path=f"{workspace}/a.txt", content="a"),
+            call("shell", command=f"touch {workspace}/b.txt; grep -r committed ."),
+            say("Tried."),
+        ],
+    )
+    await agent.send(Say("BOSS"))
+
+    assert files(workspace) == before
+    assert "uncommitted" not in cast.heard("ONE")
+
+
+async def test_outside_git_it_shares_the_workspace_and_is_undone_with_the_turn(agent, cast, workspace, bosal):
+    agent.options["final_readiness"] = "warn"
+    (workspace / "calc.py").write_text("line 1\nline 2\n")
+    own = call("write_file", path="README.md", content="own\n")
+    cast(
+        BOSS=[calls(own, writers("ONE")), call("worker_wait"), say("Done.")],
+        ONE=[edit(1, "blind"), READ, edit(2, "one"), say("Did.")],
+    )
+    outcome = await agent.send(Say("BOSS"))
+
+    assert files(workspace) == {"calc.py": "line 1\none\n", "README.md": "own\n"}
+    assert (outcome.changed_files, outcome.unverified) == (("README.md", "calc.py"), True)
+    await agent.close()
+    assert bosal("undo", "--yes").returncode == 0
+    assert files(workspace) == {"calc.py": "line 1\nline 2\n"}
+
+
+@pytest.mark.parametrize("plan", [False, True])
+async def test_a_reader_and_a_worker_in_plan_mode_change_nothing(agent, cast, workspace, plan):
+    agent.options["plan"] = plan
+    spawns = calls(call("worker_spawn", task="ONE"), *[writers("TWO")] * plan)
+    cast(
+        BOSS=[spawns, call("worker_wait"), say("Done.")],
+        ONE=[call("shell", command="touch a"), call("write_file", path="b", content="b"), say("Tried.")],
+    )
+    await agent.send(Say("BOSS"))
+
+    assert (files(workspace), len(cast.requests["ONE"])) == ({}, 3)
+    assert ("plan mode is read-only" in cast.heard("BOSS")) == plan
