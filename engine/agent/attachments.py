@@ -45,8 +45,8 @@ async def attachments(agent: Agent, text: str, typed: bool = False) -> tuple[str
             if path := _existing(policy, name):
                 found.setdefault(path, (name, policy))
                 break
-            if typed and name and os.path.isfile(path := as_named(policy, name)):  # reading it will say what is wrong
-                found.setdefault(path, (name, policy))
+            if typed and name and os.path.isfile(named := as_named(policy, name)):  # reading it will say what is wrong
+                found.setdefault(named, (name, policy))
                 break
     sections: list[str] = []
     images: list[Image] = []

@@ -64,7 +64,7 @@ class Guard:
         if permitted := [str(address) for address in found if self._permits(address)]:
             return permitted
         raise ToolError(
-            f"{host} leads to {found[0]}, which is not a public address. Do not try it another way. "
+            f"It leads to {found[0]}, which is not a public address. Do not try it another way. "
             "The user can allow it with web.allow_private in their config."
         )
 
