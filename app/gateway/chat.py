@@ -14,9 +14,8 @@ from bosal.app.gateway.replies import FROM_CHAT, Replies
 from bosal.app.gateway.store import StoreError
 from bosal.app.money import spent
 from bosal.engine.records.base import BosalError, UsageError
-from bosal.engine.records.commands import Continue, Decide, Interrupt, Say, Upload, Withdraw
+from bosal.engine.records.commands import Arrival, Continue, Decide, Interrupt, Say, Upload, Withdraw
 from bosal.engine.records.details import Question
-from bosal.engine.records.facts import Delivery
 from bosal.engine.records.text import dollars
 from bosal.engine.runtime import budget
 from bosal.engine.runtime.conversation import Conversation
@@ -38,7 +37,7 @@ Ask about the code, in text or with images and text files. In a group, mention m
 
 
 class Chat:
-    def __init__(self, thread: Thread, mail: Mail, engine: Engine, api: Api, busy: Delivery) -> None:
+    def __init__(self, thread: Thread, mail: Mail, engine: Engine, api: Api, busy: Arrival) -> None:
         self.woken = asyncio.Event()
         self.draining = False  # it takes no new message, and ends once it rests
         self._thread = thread

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from bosal.engine.config import Config
 from bosal.engine.records.base import Record, UsageError
-from bosal.engine.records.facts import Delivery
+from bosal.engine.records.commands import Arrival
 from bosal.engine.records.text import one_line
 
 FEISHU = "https://open.feishu.cn"
@@ -25,7 +25,7 @@ class Settings(Record, frozen=True):
     verification_token: str
     host: str
     port: int
-    busy: Delivery
+    busy: Arrival
     desk: str  # who gets the approvals of local conversations
 
     def __repr__(self) -> str:

@@ -1,44 +1,70 @@
 """What waits for a decision, over the rows of all conversations. It keeps nothing of a request that is closed."""
 
-from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Decided, Deleted, Opened, Row
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Decided, Deleted, Opened, Row, TurnEnded
 from bosal.engine.records.guests import Received
+from bosal.engine.records.workers import WorkerEnded, asker
 from bosal.engine.views.fold import Fold, on
+
+
+class _Open(Struct):
+    conversation: str
+    asked: Asked
+    pending: bool = True
 
 
 class Undecided(Fold):
     def __init__(self) -> None:
-        self._open: dict[tuple[str, str], Asked] = {}  # by conversation and call
-        self._decided: set[str] = set()
-        self._guests: set[str] = set()  # their conversations, and those that these started
+        self._open: dict[str, _Open] = {}
+        self._guests: set[str] = set()  # their conversations
+        self._children: set[str] = set()  # what these ask is asked again in their parents
 
     @property
     def by_id(self) -> dict[str, tuple[str, Asked]]:
         """Each with its conversation."""
-        return {asked.id: (where, asked) for (where, _), asked in self._open.items() if asked.id not in self._decided}
+        return {name: (one.conversation, one.asked) for name, one in self._open.items() if one.pending}
 
     @property
     def local(self) -> dict[str, tuple[str, Asked]]:
         """Those that are for the user of this machine."""
         return {name: found for name, found in self.by_id.items() if found[0] not in self._guests}
 
-    @on(Received, Opened)
-    def _began(self, fact: Received | Opened, row: Row) -> None:
-        if isinstance(fact, Received) or fact.parent in self._guests:
-            self._guests.add(row.conversation)
+    @on(Received)
+    def _received(self, fact: Received, row: Row) -> None:
+        self._guests.add(row.conversation)
+
+    @on(Opened)
+    def _opened(self, fact: Opened, row: Row) -> None:
+        if fact.parent:
+            self._children.add(row.conversation)
 
     @on(Asked)
     def _asked(self, fact: Asked, row: Row) -> None:
-        self._open[row.conversation, fact.call] = fact
+        if row.conversation not in self._children:
+            self._open[fact.id] = _Open(row.conversation, fact)
 
     @on(Decided)
-    def _decision(self, fact: Decided, row: Row) -> None:
-        (self._decided.discard if fact.verdict == "pending" else self._decided.add)(fact.approval)
+    def _decided(self, fact: Decided, row: Row) -> None:
+        if one := self._open.get(fact.approval):
+            one.pending = fact.verdict == "pending"
 
     @on(CallStarted, CallFinished)
-    def _closed(self, fact: CallStarted | CallFinished, row: Row) -> None:
-        if asked := self._open.pop((row.conversation, fact.call), None):
-            self._decided.discard(asked.id)
+    def _call_went_on(self, fact: CallStarted | CallFinished, row: Row) -> None:
+        self._close(row, lambda asked: asked.call == fact.call)
 
-    @on(Deleted)
-    def _deleted(self, fact: Deleted, row: Row) -> None:
-        self._open = {key: asked for key, asked in self._open.items() if key[0] != row.conversation}
+    @on(WorkerEnded)
+    def _worker_ended(self, fact: WorkerEnded, row: Row) -> None:
+        self._close(row, lambda asked: asker(asked) == fact.worker)
+
+    @on(TurnEnded, Deleted)
+    def _ended(self, fact: TurnEnded | Deleted, row: Row) -> None:
+        self._close(row, lambda asked: True)
+
+    def _close(self, row: Row, meant: Callable[[Asked], bool]) -> None:
+        here = row.conversation
+        self._open = {
+            name: one for name, one in self._open.items() if not (one.conversation == here and meant(one.asked))
+        }

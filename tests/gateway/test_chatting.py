@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 from PIL import Image
 
@@ -69,7 +70,7 @@ def test_images_files_and_posts_come_in_and_a_message_can_interrupt(gateway, fei
     assert send("notes") == "Notes." and "记录" in json.dumps(model.requests[-1], ensure_ascii=False)
 
     def read_on(request):
-        name = json.dumps(request).rpartition("artifact ")[2][:12]
+        name = re.findall(r"artifact\(id=\W+(\w+)", json.dumps(request))[-1]
         return call("artifact", id=name, pattern="entry 234567")
 
     model.script(read_on, say("Found."))

@@ -68,12 +68,13 @@ async def test_a_guest_only_reads_and_never_a_secret(receive, workspace, model):
 async def test_what_is_granted_asks_and_leaves_the_operator_alone(receive, agent, workspace):
     write(workspace, {".env": "hidden"})
     agent.environ = agent.environ | {"FEISHU_APP_SECRET": "the-secret-of-the-app"}
-    await receive(allowed_tools="shell,write_file")
+    await receive(allowed_tools="shell,write_file", sandbox="best_effort")
     for name in (".env.local", ".bosal.toml", ".git/hooks/pre-commit"):
         assert (await agent.call("write_file", path=name, content="x")).outcome == "denied"
     assert (await agent.call("shell", command="ls; cat .env")).outcome == "denied"
     assert (await agent.call("shell", command="ls", unsandboxed=True)).outcome == "denied"
 
+    await receive(allowed_tools="shell,write_file")
     await agent.send(ChooseMode("auto"))
     for step in (call("write_file", path="a", content="a"), call("shell", command='echo "[${#FEISHU_APP_SECRET}]"')):
         assert (await agent.turn(step, say("Done."))).status == "waiting"

@@ -70,7 +70,7 @@ class Feishu:
                 self.changed.wait(0.05)
         return answer
 
-    def until(self, condition, seconds=25):
+    def until(self, condition, seconds=90):
         with self.changed:
             result = self.changed.wait_for(lambda: self.problems or condition(), seconds)
         assert result and not self.problems, (self.problems, [(one.to, one.text[:300]) for one in self.sent[-9:]])

@@ -39,7 +39,9 @@ def run(gateway, model, *, chats, rounds, kills, seed):
     def echo(request):
         *_, last = asked = re.findall(r"question (\d+)-(\d+)", json.dumps(request["messages"]))
         assert {chat for chat, _ in asked} == {last[0]}, "another chat's history"
-        heard[name := "-".join(last)] += 1
+        with feishu.changed:
+            heard[name := "-".join(last)] += 1
+            feishu.changed.notify_all()
         model.requests[-1], model.bodies[-1] = {}, b""
         return say(f"answer {name}")
 
@@ -71,8 +73,10 @@ def run(gateway, model, *, chats, rounds, kills, seed):
             chance.shuffle(batch)
             sending = [senders.submit(deliver, event) for event in batch]
             if round in killed:
-                due = len(events) - 1 - chance.randrange(chats)
-                feishu.until(lambda due=due: accounted_for() >= due)
+                # In turn, while the model is being asked, and while replies go out.
+                progress = accounted_for if killed.index(round) % 2 else heard.total
+                due = len(events) - chats + 1 + chance.randrange(chats // 2)
+                feishu.until(lambda due=due, progress=progress: max(progress(), accounted_for()) >= due)
                 gateway.kill()
                 gateway.start()
             elif round % 4 == 1:
