@@ -48,7 +48,8 @@ async def run(action: str, arguments: Namespace, config: Config) -> int:
         from bosal.app.evaluation.public.swebench import import_instances
 
         written = import_instances(source, arguments.repos, arguments.output, arguments.only)
-        _imported(written, "--benchmark", arguments.output, "--fixtures", arguments.repos)
+        # The repository's home on the web has the solution.
+        _imported(written, "--benchmark", arguments.output, "--fixtures", arguments.repos, "--deny-network")
     elif action == "import-harbor":
         from bosal.app.evaluation.public.harbor_tasks import BENCHMARK, import_tasks
 

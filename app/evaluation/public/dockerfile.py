@@ -42,7 +42,7 @@ def working_files(text: str, context: Path, workdir: str | None) -> tuple[str | 
         return None, {}
     files = {}
     for target, source in copied.items():
-        if target.is_relative_to(folder):
+        if target.is_relative_to(folder) or (source is None and target in PurePosixPath(folder).parents):
             if source is None:
                 raise NeedsDocker(f"only a build shows what {target} holds")
             files[target.relative_to(folder)] = source
@@ -85,7 +85,7 @@ def _copies(keyword: str, rest: str, context: Path, folder: str | None) -> dict[
     into_folder = last.endswith(("/", ".")) or str(target) == folder or len(sources) > 1
     copies: dict[PurePosixPath, Path | None] = {}
     for pattern in sources:
-        relative = _within("/", pattern).lstrip("/")
+        relative = re.sub(r"\*+", "*", _within("/", pattern).lstrip("/"))  # to Docker, ** is no more than *
         if not (matches := sorted(context.glob(relative)) if relative else [context]):
             raise NeedsDocker(f"it copies {pattern}, which environment/ lacks")
         for source in matches:

@@ -10,7 +10,7 @@ from bosal.app.evaluation.reading import MAX_BYTES
 from bosal.app.evaluation.tasks import Benchmark, Task
 from bosal.engine.config.settings import UNATTENDED_STEPS
 from bosal.engine.config.spelling import did_you_mean
-from bosal.engine.records.base import UsageError
+from bosal.engine.records.base import UsageError, encodable
 
 T = TypeVar("T")
 
@@ -64,5 +64,7 @@ def ungraded(name: str, category: str, prompt: str, fixture: str, commit: str | 
     )
 
 
-def write_benchmark(path: Path, tasks: Iterable[Task]) -> None:
-    create(path, msgspec.json.format(msgspec.json.encode(Benchmark(msgspec.to_builtins(list(tasks))))) + b"\n")
+def write_benchmark(path: Path, tasks: Iterable[Task], source: Path) -> None:
+    """`source` holds the solutions and the hidden tests, and is hidden from the agent."""
+    listed = [msgspec.to_builtins(task) | {"withheld": [encodable(str(source))]} for task in tasks]
+    create(path, msgspec.json.format(msgspec.json.encode(Benchmark(listed))) + b"\n")

@@ -54,7 +54,7 @@ def import_tasks(source: Path, output: Path, only: Collection[str], tell: Callab
     except OSError as error:
         shutil.rmtree(output)
         raise UsageError(f"Cannot copy a task's files: {error}. Mend that, or choose others with --only.") from None
-    write_benchmark(output / BENCHMARK, (task for task, _ in tasks))
+    write_benchmark(output / BENCHMARK, (task for task, _ in tasks), source)
     return len(tasks)
 
 

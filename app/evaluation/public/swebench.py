@@ -32,7 +32,7 @@ def import_instances(source: Path, repos: Path, output: Path, only: Collection[s
         if found.setdefault(instance.instance_id, instance) is not instance:
             raise UsageError(f"{source} has {instance.instance_id} twice. Remove one.")
     tasks = [_task(instance, repos) for instance in chosen(found, only, source).values()]
-    write_benchmark(output, tasks)
+    write_benchmark(output, tasks, source)
     return len(tasks)
 
 
