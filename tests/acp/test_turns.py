@@ -191,3 +191,16 @@ async def test_a_retried_reply_is_a_message_of_its_own(editor, workspace, model)
     assert await thread.prompt("Go") == "end_turn"
     assert thread.text().endswith("\n\nSecond.")
     assert "Trying again" in thread.text()
+
+
+async def test_a_workers_request_reaches_the_editor(editor, workspace, model):
+    spawn = calls(call("worker_spawn", task="Find the version", write=True), call("worker_wait"))
+    model.script(spawn, call("shell", command="touch made"), say("Refused."), say("Done."))
+    thread = await editor.new(workspace)
+    turn = thread.prompt("Go")
+    request = await thread.requests.get()
+    assert "writer-1 asks" in texts(request.call.content)[-1]
+    request.pick("Deny")
+    assert await turn == "end_turn"
+    assert "Done." in thread.text()
+    assert [one.status for one in thread.calls] == ["completed", "completed", "failed"]

@@ -1,0 +1,1 @@
+"""Puts the real scheduler and journal under load, with a mock model."""

@@ -1,0 +1,36 @@
+"""Which request goes to which session, and what becomes of it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from bosal.engine.records.base import Record
+
+Kind = Literal["plain", "worker", "fault", "cancel"]
+
+
+class Plan(Record, frozen=True, omit_defaults=False):
+    requests: int
+    concurrency: int
+    sessions: int
+    user_slots: int
+    system_slots: int
+    cancel_every: int = 0  # 0 is never
+    fail_every: int = 0
+
+    def kind(self, number: int) -> Kind:
+        """Requests count from 1. No `every` but 1 takes all of those that spawn a worker."""
+        if self.cancel_every and number % self.cancel_every == 0:
+            return "cancel"
+        if self.fail_every and number % self.fail_every == 0:
+            return "fault"
+        return "worker" if number % 4 == 1 else "plain"
+
+    def share(self, session: int) -> int:
+        return len(range(session, self.requests, self.sessions))
+
+    def sessions_in_turn(self) -> Iterator[int]:
+        """The session of each request. As many sessions as there are clients take turns, and then the next ones."""
+        for first in range(0, min(self.sessions, self.requests), self.concurrency):
+            wave = range(first, min(first + self.concurrency, self.sessions))
+            for done in range(self.share(first)):
+                yield from (session for session in wave if done < self.share(session))
