@@ -67,4 +67,6 @@ def _read(shelf: Shelf, name: str, path: str) -> Template:
             raise BosalError(f"{shown} has no text. Write the message that /{name} should send.")
     except BosalError as error:
         return Template(name, shown, problem=str(error))
-    return Template(name, shown, one_line(document.summary), one_line(document.text("argument-hint"), 40), document.body)
+    return Template(
+        name, shown, one_line(document.summary), one_line(document.text("argument-hint"), 40), document.body
+    )

@@ -22,6 +22,9 @@ LONGEST_DESCRIPTION = 1024  # as in the Agent Skills format
 
 
 class Okapi(BM25Okapi):
+    def __init__(self, corpus: list[list[str]]) -> None:
+        super().__init__(corpus, k1=1.5, b=0.75)
+
     def _calc_idf(self, nd: dict[str, int]) -> None:
         """The library's own is zero or less for a term in half of the skills, so one or two skills never match."""
         self.idf = {term: math.log(1 + (self.corpus_size - n + 0.5) / (n + 0.5)) for term, n in nd.items()}
@@ -40,7 +43,9 @@ def build(shelves: tuple[Shelf, ...]) -> Index:
         watched[raw] = stamp(raw)
 
     for number, shelf in enumerate(shelves):
-        for path in walk(shelf, lambda name: name.lower() == "skill.md", problems, watch):
+        for path in walk(shelf, lambda name: name.lower() == "skill.md", problems, watch, owning=True):
+            if (folder := os.path.dirname(path)) != shelf.folder:  # each watched path costs every start a `stat`
+                watched.pop(os.fsencode(folder), None)
             try:
                 shelf.check(path)
                 if (real := os.path.realpath(path)) in seen:  # people link one agent's folder to another's
@@ -69,12 +74,12 @@ def _read(path: Path, shelf: int) -> tuple[Skill, list[str]]:
     return skill, words(f"{name} {name} {description} {document.body[:BODY_CHARACTERS]}")
 
 
-def _buckets(corpus: list[list[str]]) -> tuple[bytes, ...]:
+def _buckets(corpus: list[list[str]]) -> tuple[memoryview, ...]:
     if not any(corpus):
         return ()
-    model = Okapi(corpus, k1=1.5, b=0.75)
+    model = Okapi(corpus)
     holders: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
-    weights: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+    weights: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
     # The library scores a term against every skill. Doing that for each term would take skills times terms.
     for number, (frequencies, length) in enumerate(zip(model.doc_freqs, model.doc_len, strict=True)):
         damping = model.k1 * (1 - model.b + model.b * length / model.avgdl)
@@ -84,4 +89,4 @@ def _buckets(corpus: list[list[str]]) -> tuple[bytes, ...]:
     buckets: list[Postings] = [{} for _ in range(BUCKETS)]
     for term, numbers in holders.items():
         buckets[bucket_of(term)][term] = numbers.tobytes(), weights[term].tobytes()
-    return tuple(map(msgspec.msgpack.encode, buckets))
+    return tuple(memoryview(msgspec.msgpack.encode(bucket)) for bucket in buckets)

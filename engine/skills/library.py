@@ -41,7 +41,7 @@ class Index(Record, frozen=True):
     shadowed: tuple[Skill, ...] = ()  # they lost a clash of names
     problems: tuple[str, ...] = ()
     watched: tuple[tuple[bytes, Stamp], ...] = ()  # every folder and file that it was made from
-    buckets: tuple[bytes, ...] = ()  # encoded Postings, so that a request decodes only those of its own terms
+    buckets: tuple[memoryview, ...] = ()  # encoded Postings: a request decodes only those of its own terms
 
     @property
     def current(self) -> bool:
@@ -52,7 +52,7 @@ class Index(Record, frozen=True):
         totals = [0.0] * len(self.skills)
         for term in terms if self.buckets else ():
             numbers, weights = msgspec.msgpack.decode(self.buckets[bucket_of(term)]).get(term, (b"", b""))
-            for number, weight in zip(array("I", numbers), array("d", weights), strict=True):
+            for number, weight in zip(array("I", numbers), array("f", weights), strict=True):
                 totals[number] += weight
         return totals
 

@@ -42,10 +42,18 @@ def shelves(config: Config, names: Iterable[str], *, personal: bool = True) -> t
 
 
 def walk(
-    shelf: Shelf, wanted: Callable[[str], bool], problems: list[str], watch: Callable[[str], None] = lambda path: None
+    shelf: Shelf,
+    wanted: Callable[[str], bool],
+    problems: list[str],
+    watch: Callable[[str], None] = lambda path: None,
+    *,
+    owning: bool = False,
 ) -> Iterator[str]:
-    """The files with a wanted name, the shallowest first. `watch` hears of each path before it is looked into."""
-    queue, seen = [(shelf.folder, 0)], set()
+    """The files with a wanted name, the shallowest first. `watch` hears of each path before it is looked into.
+
+    If such a file is `owning`, the folders beside it are its own and are not searched.
+    """
+    queue, seen = [(shelf.folder, 0)], set[str]()
     for folder, depth in queue:
         if len(seen) >= MAX_FOLDERS:
             problems.append(encodable(f"{shelf.folder} holds over {MAX_FOLDERS:,} folders. The rest are left out."))
@@ -64,11 +72,12 @@ def walk(
         except BosalError as error:
             problems.append(str(error))
             continue
+        deeper = depth < MAX_DEPTH and not (owning and depth and any(wanted(entry.name) for entry in entries))
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("node_modules", "__pycache__"):
                 continue
             if wanted(entry.name):
                 watch(entry.path)
                 yield entry.path
-            elif depth < MAX_DEPTH and (os.path.isdir(entry) or (not depth and not os.path.exists(entry))):
+            elif deeper and (os.path.isdir(entry) or (not depth and not os.path.exists(entry))):
                 queue.append((entry.path, depth + 1))

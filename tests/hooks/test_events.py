@@ -134,5 +134,5 @@ def test_a_projects_hooks_wait_for_trust(bosal, model, workspace, hook):
     hook("prompt", "touch ran", file=workspace / ".bosal.toml")
     model.fallback = say("Yes.")
     assert "bosal trust" in bosal("-p", "Go", *AUTO).stderr and not (workspace / "ran").exists()
-    assert "touch ran" in bosal("trust").stdout
+    assert "touch ran" in bosal("trust", "--yes").stdout
     assert bosal("-p", "Go", *AUTO).returncode == 0 and (workspace / "ran").exists()

@@ -111,6 +111,16 @@ async def test_a_new_or_edited_skill_counts_from_the_next_turn_and_a_damaged_ind
     assert (await agent.call("skill_read", name="second")).outcome == "ok"
 
 
+async def test_skills_may_be_grouped_but_what_lies_in_one_is_its_own(agent, workspace, skill, types):
+    outer = skill("outer", under=workspace / ".claude/skills/team/office")
+    skill("sample", under=outer / "templates")
+    listing = await types("/skills")
+    assert "outer" in listing and "sample" not in listing
+    (outer / "SKILL.md").unlink()
+    (outer / "templates/sample").rename(outer / "sample")
+    assert "sample" in await types("/skills")
+
+
 async def test_doctor_names_what_does_not_load(environ, workspace, skill):
     skill("good")
     (skill("bad") / "SKILL.md").write_text("---\nname: bad")

@@ -34,7 +34,8 @@ async def test_the_stored_index_scores_as_the_library_does(workspace, environ, s
         corpus.append([f"s{number}"] * 2 + about + body[:800])  # 4,000 characters
     config = load({"cwd": workspace}, environ)
     await library_of(config, guest="")
-    index, reference = (await library_of(config, guest="")).index, Okapi(corpus, k1=1.5, b=0.75)
+    index, reference = (await library_of(config, guest="")).index, Okapi(corpus)
+    assert (reference.k1, reference.b) == (1.5, 0.75)
     for _ in range(50):
         query = rng.sample([*terms, "s11", "s12", "nothing"], rng.randint(1, 6))
         picked = route(index, " ".join(query))
