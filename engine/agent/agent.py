@@ -89,12 +89,14 @@ class Agent:
         return map_text(value, lambda text: self.secrets.mask(encodable(text)))
 
 
-def shell_for(config: Config, policy: Policy, secrets: Secrets) -> Shell:
+def shell_for(config: Config, policy: Policy, secrets: Secrets, guest: str) -> Shell:
+    """A guest's commands get no variable that holds a secret."""
+    secret = (name for name, text in config.environ.items() if guest and secrets.mask(text) != text)
     return Shell(
         policy,
         config.settings.sandbox,
         secrets,
         environ=config.environ,
-        hidden_variables=config.key_variables(),
+        hidden_variables={*config.key_variables(), *secret},
         private=config.data / "sandbox",
     )

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from bosal.engine.records.base import Record, UsageError
-from bosal.engine.records.facts import CallFinished, Rewound, Row, TurnEnded, TurnStarted
+from bosal.engine.records.facts import Asked, CallFinished, Rewound, Row, TurnEnded, TurnStarted
 from bosal.engine.records.text import one_line
 from bosal.engine.records.workers import (
     PatchApplied,
@@ -17,6 +17,7 @@ from bosal.engine.records.workers import (
     WorkerSpawned,
     WorkerState,
     WorkerTold,
+    asker,
 )
 from bosal.engine.views.fold import Fold, on
 
@@ -76,6 +77,10 @@ class Workers(Fold):
     @property
     def all(self) -> tuple[Worker, ...]:
         return tuple(self.by_id.values())
+
+    def who(self, asked: Asked) -> str:
+        """The name of the worker whose request this is, if it is a worker's."""
+        return self.by_id[worker].name if (worker := asker(asked)) else ""
 
     def named(self, name: str) -> Worker:
         for worker in self.by_id.values():

@@ -77,7 +77,7 @@ async def outfitted(
         worker.name,
         endpoint_for(parent, worker.role),
         policy=policy,
-        shell=shell_for(parent.config, confined, parent.secrets),
+        shell=shell_for(parent.config, confined, parent.secrets, parent.guest),
         max_steps=parent.max_steps or UNATTENDED_STEPS,
         worker=worker,
         show=show,

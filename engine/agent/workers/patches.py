@@ -76,8 +76,8 @@ class _Patch:
             theirs = [step for step in steps if step.path in left]
             raise ToolError(
                 f"The patch of {name} is in conflict with the workspace, so none of it was applied. It cannot be "
-                f"merged into: {listed(self.names(theirs), 50)}. Both sides are intact, the worker's in {self.tree.root}. "
-                f"Its whole patch:\n{(await self.diff(steps)).hunks[:SHOWN_CONFLICTS]}"
+                f"merged into: {listed(self.names(theirs), 50)}. Both sides are intact, the worker's in "
+                f"{self.tree.root}. Its whole patch:\n{(await self.diff(steps)).hunks[:SHOWN_CONFLICTS]}"
             )
         return merged.changes
 
