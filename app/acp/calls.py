@@ -7,11 +7,12 @@ from typing import Any
 
 from acp import schema
 
-from bosal.app.acp.markdown import fenced, prose
+from bosal.app.acp.markdown import prose
 from bosal.engine.records.base import Json, encodable
 from bosal.engine.records.details import Details, Diff, Execution, Plan, Question
 from bosal.engine.records.messages import ToolCall
 from bosal.engine.records.text import one_line, printable
+from bosal.engine.runtime.exports import fenced
 from bosal.engine.views.blocks import Call, CallState
 
 Content = list[

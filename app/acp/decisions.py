@@ -6,12 +6,13 @@ from acp import schema
 
 from bosal.app.acp.calls import markdown, shown
 from bosal.app.acp.editor import Editor, Option
-from bosal.app.acp.markdown import fenced, prose
+from bosal.app.acp.markdown import prose
 from bosal.engine.config import Config
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import Decide, Interrupt
 from bosal.engine.records.details import Plan, Question
 from bosal.engine.records.facts import Asked
+from bosal.engine.runtime.exports import fenced
 from bosal.engine.runtime.permissions import Rules
 
 

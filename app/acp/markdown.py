@@ -10,9 +10,3 @@ _MARKUP = re.compile(r"[\\`*\[<&|~]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|(?<=\d)[.)
 def prose(text: str) -> str:
     lines = (_MARKUP.sub(r"\\\g<0>", line.strip()) for line in printable(text).split("\n"))
     return "  \n".join(filter(None, lines))
-
-
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    body = printable(text).rstrip("\n")
-    return f"{fence}{language}\n{body}\n{fence}"

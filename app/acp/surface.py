@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from bosal.app.acp import prompts
 from bosal.app.acp.calls import Content, markdown
 from bosal.app.acp.editor import Editor, Option
-from bosal.app.acp.markdown import fenced
 from bosal.app.plain import report_lines
 from bosal.app.slash import registry
 from bosal.app.slash.command import Slash
@@ -18,6 +17,7 @@ from bosal.engine.records.reports import Choice, Report, Table
 from bosal.engine.records.text import printable
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.exports import fenced
 
 MOST_CHOICES = 20
 

@@ -2,6 +2,8 @@
 
 import errno
 import os
+import signal
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -44,6 +46,7 @@ def launch(arguments: Namespace) -> int:
         _prepare(artifact)
     from bosal.app.loadtest.trial import trial
 
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the scratch folder goes
     try:
         report = run(trial(plan))
         say(*report.lines())

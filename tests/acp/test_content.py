@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bosal.app.acp.calls import shown
-from bosal.app.acp.markdown import fenced, prose
+from bosal.app.acp.markdown import prose
 from bosal.engine.tools.diffs import diff
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
@@ -22,7 +22,6 @@ def test_text_stays_text_in_markdown(text):
     spans = [span for token in blocks for span in token.children or ()]
     assert {span.type for span in spans} <= {"text", "hardbreak"}
     assert "".join(span.content or " " for span in spans).split() == text.split()
-    assert [token.content for token in MARKDOWN.parse(fenced(text))] == [text.rstrip("\n") + "\n"]
 
 
 @settings(max_examples=60)

@@ -78,7 +78,7 @@ async def test_slash_commands_show_confirm_and_choose(editor, workspace, model):
         assert await thread.prompt(line) == "end_turn"
         assert reply in thread.text()
     await thread.prompt("!echo '```'")
-    assert thread.calls[0].content[1].content.text == "````\n```\n````"
+    assert thread.calls[0].content[1].content.text == "````text\n```\n````"
     assert len(model.requests) == 2
 
 

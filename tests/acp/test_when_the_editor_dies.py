@@ -13,7 +13,9 @@ async def test_no_process_is_left_and_an_approval_still_waits(editor, workspace,
     turns = [waiting.prompt("Ask")]
     await waiting.requests.get()
     turns.append(working.prompt("Run"))
-    await working.until(lambda: any("```\nup" in one.content.text for call in working.calls for one in call.content))
+    await working.until(
+        lambda: any("```text\nup" in one.content.text for call in working.calls for one in call.content)
+    )
     children = psutil.Process(editor.process.pid).children(recursive=True)
     assert "tail" in [child.name() for child in children]
 
