@@ -1,6 +1,5 @@
 """The `bosal` command: reads the command line and hands over to a front end or a subcommand."""
 
-import argparse
 import gc
 import importlib
 import os
@@ -9,16 +8,11 @@ import sys
 from typing import NoReturn
 
 from bosal.app.commands import COMMANDS
-from bosal.app.console import FORMATS, add_output_options, fail, from_variable, say_result, secure_streams, warn
+from bosal.app.console import FORMATS, add_output_options, fail, say_result, secure_streams, warn
+from bosal.app.grammar import Parser, main_parser
 from bosal.app.options import add_options, options_of, variable_for
-from bosal.engine import __version__
 from bosal.engine.config import load
 from bosal.engine.records.base import BosalError, UsageError
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
 def main() -> NoReturn:
@@ -45,7 +39,7 @@ def main() -> NoReturn:
 
 
 def _dispatch(words: list[str]) -> int:
-    parser = _parser()
+    parser = main_parser()
     if (at := _command_at(parser, words)) is not None:
         return _subcommand(words[at], words[:at] + words[at + 1 :])
     end = words.index("--") if "--" in words else len(words)  # parse_intermixed_args can lose a `--`
@@ -64,34 +58,6 @@ def _dispatch(words: list[str]) -> int:
     front_end = "repl" if arguments.repl else "headless" if scripted or not on_terminal else "tui"
     status: int = importlib.import_module(f"bosal.app.{front_end}.launch").launch(arguments)
     return status
-
-
-def _parser() -> Parser:
-    listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
-    parser = Parser(
-        prog="bosal",
-        usage="bosal [options] [PROMPT]\n       bosal COMMAND [options]",
-        description="A coding agent for the terminal.",
-        epilog=f"commands:\n{listing}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    add = parser.add_argument
-    add("prompt", nargs="*", metavar="PROMPT", help="the task; headless, - or none reads it from stdin")
-    add("-p", "--no-tui", action="store_true", help="run one task: the answer on stdout, progress on stderr")
-    add("--repl", action="store_true", help="converse in plain lines")
-    add("-c", "--continue", dest="continue_", action="store_true", help="go on with the latest conversation")
-    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a stored conversation")
-    add_output_options(parser)
-    add(
-        "--json-schema",
-        metavar="FILE",
-        default=from_variable("json_schema"),
-        help="the shape that the answer must have",
-    )
-    add("--version", action="version", version=f"bosal {__version__}")
-    add_options(parser)
-    return parser
 
 
 def _command_at(parser: Parser, words: list[str]) -> int | None:

@@ -5,6 +5,7 @@ COMMANDS = {
     "approvals": "decide what waits for you",
     "audit": "check the journal's hash chain, or export it",
     "budget": "what was spent, and what is held",
+    "completion": "print the script that completes these commands in bash, zsh or fish",
     "contract": "check the golden files of what users and providers depend on",
     "demo": "try Bosal on a sample repository, with a scripted model",
     "doctor": "check the set-up, and say how to mend it",

@@ -24,7 +24,7 @@ async def run(arguments: Namespace, config: Config | UsageError) -> int:
     else:
         for finding in findings:
             text = printable(f"{finding.detail}\n{finding.remedy}".strip()).replace("\n", "\n" + " " * 19)
-            print(f"{finding.status:<9}{finding.name:<10}{text}")
+            print(f"{finding.status:<9}{finding.name:<9} {text}")
     return 0 if passed else 1
 
 

@@ -41,6 +41,7 @@ class Split(unittest.TestCase):
 """,
 }
 
+_REVIEW = "Review `split` in bill.py: do the shares always add up?"
 _TODOS = ("Reproduce the failure", "Find the cause", "Fix it, and run the tests")
 _FIXED = """\
 ## Fixed: `split` lost the remainder
@@ -78,6 +79,8 @@ class Performance:
         self._scene: _Play | None = None
 
     def __call__(self, messages: Sequence[Heard]) -> Response:
+        if any(one.role == "user" and _REVIEW in (one.content or "") for one in messages[:2]):
+            return _review(messages)
         replied = max((at for at, one in enumerate(messages) if one.role == "assistant"), default=0)
         news = messages[replied + 1 :]
         # Bosal's own notes travel in the user's role, with nothing after their closing tag.
@@ -117,11 +120,23 @@ class Performance:
                 "The edit was not made, so `bill.py` is as it was and the test still fails. A real model would "
                 "take your word and try another way. Send any message, and I'll offer the fix again."
             )
-        result = yield Response("Now the tests again.", calls=(("shell", {"command": CHECK}),))
+        result = yield Response(
+            "Now the tests again, while a worker reviews the change.",
+            calls=(("worker_spawn", {"task": _REVIEW, "role": "reviewer"}), ("shell", {"command": CHECK})),
+        )
+        yield Response(calls=(("worker_wait", {}),))
         if "\nOK" not in result:
             return Response(f"I changed `split`, but have **not** seen the tests pass. `!{CHECK}` runs them.")
         yield Response(calls=(_todos(3),))
         return Response(_FIXED)
+
+
+def _review(messages: Sequence[Heard]) -> Response:
+    if messages[-1].role != "tool":
+        return Response(calls=(("read_file", {"path": "bill.py"}),))
+    if "divmod" not in (messages[-1].content or ""):
+        return Response("I could not find the change in `bill.py`.")
+    return Response("They add up: `divmod` leaves fewer cents than people, and each goes to one person.")
 
 
 def _todos(done: int) -> tuple[str, Json]:

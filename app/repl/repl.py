@@ -22,12 +22,14 @@ from bosal.engine.records.commands import Continue, Interrupt, Run, Say
 from bosal.engine.records.facts import Asked, Row
 from bosal.engine.records.reports import Choice, Report
 from bosal.engine.records.text import one_line
+from bosal.engine.records.workers import asker
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.engine import Engine
 from bosal.engine.runtime.memory import dream_if_due
 from bosal.engine.runtime.workspace import mask
 from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.turn import Inbox
+from bosal.engine.views.workers import Workers
 
 PACE = 0.05
 
@@ -138,12 +140,33 @@ class Repl(Asker):
             await self._decide(pending[0].asked)
 
     async def _watch(self) -> None:
-        async with contextlib.aclosing(self.conversation.watch(self._seen, PACE)) as batches:
-            async for events in batches:
-                self._seen = max([self._seen, *(event.seq for event in events if isinstance(event, Row))])
-                self._printer.feed(events)
-                if self.conversation.activity != "working":
-                    return
+        """Until the conversation rests or a worker asks."""
+        state, steering = self.conversation.state, None
+        try:
+            async with contextlib.aclosing(self.conversation.watch(self._seen, PACE)) as batches:
+                async for events in batches:
+                    self._seen = max([self._seen, *(event.seq for event in events if isinstance(event, Row))])
+                    self._printer.feed(events)
+                    if self.conversation.activity != "working" or any(asker(a.asked) for a in state[Approvals].pending):
+                        return
+                    if state[Workers].busy and self.terminal.live and not steering:
+                        steering = asyncio.create_task(self._steer())
+        finally:
+            if steering:
+                steering.cancel()
+                await asyncio.wait([steering])
+
+    async def _steer(self) -> None:
+        """`/workers` runs at once. Any other line waits for the turn's end."""
+        ahead = self.terminal.ahead
+        while None not in ahead:
+            await self.terminal.line_typed()
+            if ahead and (line := ahead[-1]) and line.split()[:1] == ["/workers"]:
+                ahead.pop()
+                try:
+                    await run_command(self, line)
+                except BosalError as error:
+                    say(str(error))
 
     async def _decide(self, asked: Asked) -> None:
         conversation = self.conversation

@@ -192,6 +192,16 @@ class Terminal:
             self.ahead += ["\n".join(lines)] * any(lines)
             self.ahead += [None] * ended
 
+    async def line_typed(self) -> None:
+        """Waits for a whole line while none is being read, and sets it aside."""
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(_STDIN, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            loop.remove_reader(_STDIN)
+        self.set_aside()
+
     def _typed(self) -> tuple[bytes, bool]:
         pieces: list[bytes] = []
         while select.select([_STDIN], [], [], 0)[0]:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bosal.engine.records.reports import Choice, Report
     from bosal.engine.runtime.conversation import Conversation
     from bosal.engine.runtime.engine import Engine
+    from bosal.engine.views.workers import Worker
 
 
 class Surface(Protocol):
@@ -58,9 +59,11 @@ class Surface(Protocol):
 
 @runtime_checkable
 class Multitasking(Protocol):
-    """A surface on which a conversation goes on working when the user leaves it."""
+    """A surface on which a conversation goes on working when the user leaves it, and a worker can be watched."""
 
     def elsewhere(self) -> Mapping[str, Conversation]: ...
+
+    async def watch_worker(self, worker: Worker) -> None: ...
 
 
 class Slash(Record, frozen=True):

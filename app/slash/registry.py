@@ -12,6 +12,7 @@ from bosal.app.slash import (
     context,
     general,
     hooks,
+    images,
     mcp,
     memory,
     permissions,
@@ -32,7 +33,21 @@ if TYPE_CHECKING:
 
 COMMANDS: tuple[Slash, ...] = tuple(
     command
-    for module in (general, sessions, undo, permissions, budget, context, workers, skills, memory, mcp, web, hooks)
+    for module in (
+        general,
+        sessions,
+        undo,
+        permissions,
+        budget,
+        context,
+        workers,
+        skills,
+        memory,
+        mcp,
+        images,
+        web,
+        hooks,
+    )
     for command in module.COMMANDS
 )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bosal.engine.records.text import one_line
 from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.turn import Turn
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Aside:
 
     @property
     def news(self) -> str:
-        waiting = sum(one.activity == "waiting" for one in self.conversations.values())
+        waiting = sum(_doing(one) == "waiting" for one in self.conversations.values())
         counts = (len(self.conversations) - waiting, "at work"), (waiting, "waiting")
         return " · ".join(f"{number} {doing} elsewhere" for number, doing in counts if number)
 
@@ -44,7 +45,7 @@ class Aside:
         was, rows = "", conversation.state.rows
         async with contextlib.aclosing(conversation.watch(rows[-1].seq, None)) as batches:
             async for _ in batches:
-                if was != (was := conversation.activity):
+                if was != (was := _doing(conversation)):
                     self._session.panes.read()
                     if was == "idle":
                         break
@@ -60,3 +61,8 @@ class Aside:
     def _announce(self, text: str) -> None:
         self._session.tell(f"{text} /resume returns to it.")
         self._session.ring(text)
+
+
+def _doing(conversation: Conversation) -> str:
+    """One worker may wait for the user while others work."""
+    return "waiting" if conversation.state[Approvals].pending else conversation.activity

@@ -121,7 +121,7 @@ class Controls:
     async def visit(self, item: Worker | Matter) -> None:
         session = self._session
         if isinstance(item, Worker):
-            await registry.run_command(session, f"/workers {item.name}")
+            await session.watch_worker(item)
         elif not item.unknown:
             session.requests.read(first=item.id)
             self._app.prompt.focus()

@@ -12,6 +12,7 @@ from bosal.engine.records.facts import Asked
 from bosal.engine.runtime.permissions import Rules
 from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.blocks import Call
+from bosal.engine.views.workers import Workers
 from bosal.widgets.cards import Answer
 from bosal.widgets.cards.requests import OWN_WORDS, request_card
 from bosal.widgets.prompt import Prompt
@@ -35,7 +36,7 @@ class Requests:
         state = self._session.conversation.state
         pending = {approval.asked.id: approval.asked for approval in state[Approvals].pending}
         self.matters = (
-            *(Matter(asked.id, _summary(asked.tool, asked.summary)) for asked in pending.values()),
+            *(Matter(name, _summary(one.tool, one.summary), state[Workers].who(one)) for name, one in pending.items()),
             *(
                 Matter(name, _summary(cut.call.name, cut.summary), unknown=True)
                 for name, cut in state[Unknowns].by_call.items()
@@ -51,9 +52,10 @@ class Requests:
     async def _ask(self, asked: Asked) -> None:
         """Asks until it is cancelled, so that a decision that could not be recorded can be made again."""
         session, plan = self._session, ""
+        who = session.conversation.state[Workers].who(asked)
         session.ring(f"Waiting for you: {_summary(asked.tool, asked.summary)}")
         while True:
-            answer = await session.desk.ask(request_card(asked, plan=plan), unbidden=True)
+            answer = await session.desk.ask(request_card(asked, who, plan), unbidden=True)
             assert answer
             if answer.text.partition(" ")[0] in _COMMANDS:
                 session.app.post_message(Prompt.Submitted(answer.text, queued=False))

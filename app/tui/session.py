@@ -16,6 +16,7 @@ from bosal.app.tui.panes import Panes
 from bosal.app.tui.picker import pick_session
 from bosal.app.tui.requests import Requests
 from bosal.app.tui.surface import Dialogue
+from bosal.app.tui.visit import Visit
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import Continue, Run, Say
 from bosal.engine.records.facts import Rewound, Row, TurnEnded
@@ -25,6 +26,7 @@ from bosal.engine.runtime import budget, memory, workspace
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.runtime.engine import Engine, open_engine
 from bosal.engine.views.turn import Inbox
+from bosal.engine.views.workers import Worker
 from bosal.widgets.prompt import SlashCommand
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class Session(Dialogue):
         self.requests = Requests(self)
         self.aside = Aside(self)
         self.commands = registry.COMMANDS
+        self._visit = Visit(self)
         self._mask = workspace.mask(app.config)
         self._history = History(app.config.data / "history.jsonl", self._mask)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -127,6 +130,7 @@ class Session(Dialogue):
         before = self.conversation if self.is_open else None
         if self._following:
             self._following.cancel()
+        self._visit.close()
         self.aside.take_back(conversation)
         self.conversation, self.is_open = conversation, True
         self.app.transcript.set_welcome(first_frame.welcome(self.app.config, self.app.label))
@@ -141,6 +145,9 @@ class Session(Dialogue):
 
     def elsewhere(self) -> Mapping[str, Conversation]:
         return self.aside.conversations
+
+    async def watch_worker(self, worker: Worker) -> None:
+        await self._visit.open(worker, PACE)
 
     def _redraw(self) -> None:
         self.app.transcript.clear()
@@ -169,6 +176,7 @@ class Session(Dialogue):
 
     def _read_state(self) -> None:
         self.requests.read()
+        self._visit.read()
         self.panes.read()
         if (halted := self.conversation.halted) and halted != self._halted:
             self.app.tell(halted, "error")

@@ -37,7 +37,7 @@ OPTIONS = {
         Option("allowed_tools", "runtime.allowed_tools", "A,B", "offer the model only these tools"),
         Option("sandbox", "sandbox.mode", "MODE", "off, best_effort (default) or required"),
         Option("sandbox_backend", "sandbox.backend", "NAME", "auto (default), bubblewrap or sandbox-exec"),
-        Option("deny_network", "sandbox.deny_network", "", "keep commands off the network; needs a working sandbox"),
+        Option("deny_network", "sandbox.deny_network", "", "keep the model off the network; needs a working sandbox"),
         Option(
             "final_readiness",
             "runtime.final_readiness",

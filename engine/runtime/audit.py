@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import msgspec
@@ -37,6 +37,11 @@ def verdict(found: Verified) -> str:
     if found.problems:
         return f"The journal is not as Bosal wrote it: {count(len(found.problems), 'problem')} among {what}."
     return f"The journal is intact: {what}."
+
+
+def every_row(engine: Engine) -> AsyncIterator[Row]:
+    """Of all conversations, in order, and read a few at a time."""
+    return rows(engine.journal)
 
 
 async def export(engine: Engine, name: str | None, folder: Path | None) -> tuple[Path, Verified]:

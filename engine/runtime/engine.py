@@ -129,7 +129,7 @@ class Engine:
                 Model(config, log, _endpoint(config, log)),
                 {},
                 policy,
-                shell_for(config, policy, secrets),
+                shell_for(config, policy, secrets, guest),
                 secrets,
                 bus.show,
                 max_steps=runtime.max_steps or (None if self._attended else UNATTENDED_STEPS),
@@ -137,10 +137,6 @@ class Engine:
                 scheduler=self.scheduler,
                 guest=guest,
             )
-            if guest:
-                agent.shell.environ = {
-                    name: text for name, text in agent.shell.environ.items() if secrets.mask(text) == text
-                }
             agent.tools = equipment.tools_for(agent, runtime.allowed_tools)
             conversation = Conversation(agent, bus, stack.pop_all().close)
         self._open[log.id] = conversation

@@ -100,6 +100,7 @@ class Call(Block, eq=False):
     state: CallState = "pending"
     described: str = ""  # the tool's own summary, once it has given one
     by_user: bool = False
+    worker: str = ""  # whose call it is, if it is only here to be approved
     started: float | None = None  # Unix time
     seconds: float | None = None
     brief: str = ""
@@ -110,9 +111,10 @@ class Call(Block, eq=False):
 
     @property
     def title(self) -> str:
+        title = "You ran" if self.by_user else _TITLES.get(self.tool) or self.tool.replace("_", " ").capitalize()
         if self.tool.startswith("mcp__"):
-            return self.tool.removeprefix("mcp__").replace("__", ": ", 1)
-        return "You ran" if self.by_user else _TITLES.get(self.tool) or self.tool.replace("_", " ").capitalize()
+            title = self.tool.removeprefix("mcp__").replace("__", ": ", 1)
+        return f"{self.worker}: {title}" if self.worker else title
 
     @property
     def summary(self) -> str:

@@ -7,7 +7,7 @@ from bosal.engine.records import facts
 from bosal.engine.records.facts import Row
 from bosal.engine.records.live import Delta, Event, Tail
 from bosal.engine.records.messages import Reasoning, ToolCall
-from bosal.engine.records.workers import PatchOffered, Relayed, WorkerEnded
+from bosal.engine.records.workers import PatchOffered, Relayed, WorkerEnded, WorkerSpawned, asker
 from bosal.engine.views.blocks import Answer, Block, Call, Notice, Receipt, Streamed, Thought, UserText, duration
 from bosal.engine.views.fold import Fold, on
 
@@ -26,6 +26,7 @@ class Chat(Fold):
         self._answers: dict[str, Answer] = {}
         self._calls: dict[str, Call] = {}
         self._asked: dict[str, Call] = {}
+        self._workers: dict[str, str] = {}  # their names
         self._model: facts.ModelChosen | None = None
 
     def feed(self, events: Iterable[Event]) -> list[Block]:
@@ -136,6 +137,7 @@ class Chat(Fold):
     def _on_asked(self, fact: facts.Asked, row: Row) -> None:
         call = self._asked[fact.id] = self._call(fact.call, fact.tool)
         call.state, call.described, call.details = "waiting", fact.summary, fact.preview
+        call.worker = self._workers.get(asker(fact), "")
 
     @on(facts.Decided)
     def _on_decided(self, fact: facts.Decided, row: Row) -> None:
@@ -159,6 +161,10 @@ class Chat(Fold):
         # An unknown outcome is recorded at recovery, which can be days after the call stopped.
         if call.started is not None and fact.outcome != "unknown":
             call.seconds = row.at - call.started
+
+    @on(WorkerSpawned)
+    def _on_worker(self, fact: WorkerSpawned, row: Row) -> None:
+        self._workers[fact.worker] = fact.name
 
     @on(PatchOffered)
     def _on_patch(self, fact: PatchOffered, row: Row) -> None:

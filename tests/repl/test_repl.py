@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.cast import Cast
 from support.harness import BOSAL, KEY, scratch_environment
 from support.model_server import call, held, say
 from support.terminal import Terminal
@@ -141,3 +142,18 @@ def test_a_pipe_answers_in_order(bosal, model, workspace):
 
     model.script(say("Written."))
     assert "Written." in bosal("--repl", "-c", input="y\n").stdout
+
+
+def test_a_worker_is_approved_messaged_and_stopped_while_it_works(repl, model):
+    cast = Cast(model)
+    cast(
+        Divide=[call("worker_spawn", task="Tidy up", write=True), say("It is on it."), say("It was stopped.")],
+        Tidy=[WRITE, thinking := held(say("Tidied."))],
+    )
+    with repl("Divide the work") as terminal:
+        answer(terminal, "Allow?", "y\r", "writer-1 asks")
+        assert thinking.reached.wait(60)
+        terminal.send("/workers tell 1 Be brief\r")
+        terminal.wait_for("Sent to writer-1.")
+        terminal.send("/workers stop 1\r")
+        terminal.wait_for("It was stopped.")

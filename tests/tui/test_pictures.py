@@ -8,7 +8,6 @@ from bosal.engine.records.details import Diff
 from bosal.engine.records.facts import CallFinished, CallStarted, Said
 from bosal.engine.records.messages import ToolCall, Usage
 from bosal.engine.records.reports import Bars, Line, Report, Table
-from bosal.engine.records.workers import WorkerMoved, WorkerSpawned
 from support.model_server import call, calls, fail, held, say
 
 FIX = call("edit_file", path="calc.py", old_text="a - b", new_text="a + b")
@@ -149,23 +148,6 @@ def test_todo_and_budget_panes(user, picture):
             assert "todo 1/3" in user.screen
             await user.press("ctrl+l")
         await user.until("Cache hits")
-
-
-def test_workers_pane(user, picture):
-    @picture
-    async def _():
-        await user.turn(say("Three workers are on it."))
-        await user.conversation.agent.log.append(
-            WorkerSpawned("w1", "explorer-1", "Find every caller of add"),
-            WorkerMoved("w1", "done", cost_nanousd=4_200_000),
-            WorkerSpawned("w2", "writer-2", "Port the tests to pytest, file by file", write=True),
-            WorkerMoved("w2", "running", "Edit test_calc.py", 11_000_000),
-            WorkerSpawned("w3", "reviewer-3", "Review the change"),
-        )
-        if user.app.size.width < 100:
-            await user.until("2 workers")
-            await user.press("ctrl+l")
-        await user.until("reviewer-3")
 
 
 def test_approvals_pane(user, picture):

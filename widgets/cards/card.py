@@ -61,8 +61,7 @@ class Card(Widget):
         super().__init__()
         self.answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self.on_finish: Callable[[], None] = lambda: None
-        self.heading = one_line(title, 300)
-        self.border_title = Content(f" {printable(self.heading)} ")
+        self.show_title(title)
         self.pager: Pager | None = Sheet(body, _AROUND + rows) if body else None
         self.options = Options()
         self.options.display = bool(rows)
@@ -92,6 +91,10 @@ class Card(Widget):
         self.set_class(armed, "-armed")
         if armed:
             self.screen.set_focus(self._field, scroll_visible=False)
+
+    def show_title(self, title: str) -> None:
+        self.heading = one_line(title, 300)
+        self.border_title = Content(f" {printable(self.heading)} ")
 
     def show_keys(self, keys: str) -> None:
         self._box.border_subtitle = Content(f" {keys} ")

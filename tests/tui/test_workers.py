@@ -1,0 +1,101 @@
+"""Workers in the app: their pane, their approvals and their live transcripts."""
+
+import json
+
+import pytest
+
+from bosal.engine.views.workers import Workers
+from support.cast import Cast
+from support.model_server import call, calls, held, say
+
+
+@pytest.fixture
+def cast(model):
+    return Cast(model)
+
+
+def crew(user):
+    return user.conversation.state[Workers].all
+
+
+async def open_pane(user):
+    if user.app.size.width < 100:
+        await user.enter("/workers")
+    await user.until("Workers")
+
+
+def test_workers_pane(user, picture, cast):
+    tasks = [
+        call("worker_spawn", task="Find every caller of add", role="explorer"),
+        call("worker_spawn", task="Port the tests to pytest, file by file", write=True),
+        call("worker_spawn", task="Review the change", role="reviewer"),
+    ]
+    cast(
+        Divide=[calls(*tasks), waiting := held(say("Three workers are on it."), after_text=True)],
+        Find=[say("Only the tests call it.")],
+        Port=[call("read_file", path="test_calc.py"), porting := held(say("Ported."))],
+        Review=[reviewing := held(say("Fine."))],
+    )
+
+    @picture
+    async def _():
+        await user.enter("Divide the work")
+        await user.until(lambda: all(step.reached.is_set() for step in (waiting, porting, reviewing)))
+        await user.until(lambda: [one.state for one in crew(user)] == ["done", "running", "running"])
+        await open_pane(user)
+        await user.until("2 at work")
+        await user.until("Three workers are on it.")
+
+
+def test_a_workers_approval(user, picture, cast):
+    cast(
+        Divide=[call("worker_spawn", task="Tidy the tests", write=True), say("A worker is on it.")],
+        Tidy=[call("shell", command="ruff format test_calc.py")],
+    )
+
+    @picture
+    async def _():
+        await user.enter("Divide the work")
+        await user.card("writer-1: Run this command?")
+        await user.until("A worker is on it.")
+        await user.rest()
+
+
+def test_a_workers_transcript(user, picture, cast):
+    cast(
+        Divide=[call("worker_spawn", task="Find every caller of add", role="explorer"), say("A worker is on it.")],
+        Find=[call("search", pattern=r"add\("), thinking := held(say("Callers."))],
+    )
+
+    @picture
+    async def _():
+        await user.enter("Divide the work")
+        await user.until("A worker is on it.")
+        await user.until(thinking.reached.is_set)
+        await user.enter("/workers show 1")
+        await user.card("explorer-1 · running")
+        await user.until("Search add")
+
+
+async def test_a_worker_is_opened_from_its_pane_messaged_and_stopped(user, cast):
+    cast(
+        Divide=[call("worker_spawn", task="Find the callers"), say("A worker is on it."), say("It was stopped.")],
+        Find=[first := held(call("list_files")), second := held(say("So far, none"), after_text=True)],
+    )
+    async with user.running((140, 40)):
+        await user.enter("Divide the work")
+        await user.until("A worker is on it.")
+        await user.until(first.reached.is_set)
+        await user.until("1 at work")
+        await user.pilot.click("Side", (6, 2))
+        await user.card("worker-1 · running")
+        await user.enter("Look in docs too")
+        await user.until(lambda: crew(user)[0].told)
+        first.release.set()
+        await user.until("So far, none")
+        assert second.reached.is_set() and "Look in docs too" in json.dumps(cast.requests["Find"][-1])
+        await user.enter("/stop")
+        await user.until("worker-1 · stopped")
+        await user.press("escape")
+        await user.until(lambda: not user.app.session.desk.top)
+        await user.rest()
