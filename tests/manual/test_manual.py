@@ -92,7 +92,8 @@ def test_links_lead_somewhere(page):
     for target in [*targets, *(image.attrs["src"] for image in inline(page, "image"))]:
         if not target.startswith("https://"):
             name, _, anchor = target.partition("#")
-            assert (path := page.parent / name if name else page).exists(), target
+            path = page.parent / name if name else page
+            assert path.exists(), target
             headings = re.findall("^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor else [""]
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], target
 
