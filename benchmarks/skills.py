@@ -4,17 +4,17 @@ Run it from the repository's root: python benchmarks/skills.py
 """
 
 import argparse
-import os
 import random
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.harness import AUTO, Program, provider_environment, scratch_environment
+from timing import timed
+
+from support.harness import Program, provider_environment, scratch_environment
 from support.model_server import ModelServer, say
 
 # Words are drawn by Zipf's law, so that, as in real text, a request's common ones are in every skill.
@@ -38,17 +38,6 @@ def prepare(folder: Path, skills: int, model: ModelServer) -> Program:
     return Program(folder / "work", scratch_environment(folder / "home") | provider_environment(model))
 
 
-def start(bosal: Program, request: str) -> tuple[float, float]:
-    """CPU and wall milliseconds of a run of one request."""
-    started = time.perf_counter()
-    process = bosal.start("-p", request, *AUTO)
-    _, status, usage = os.wait4(process.pid, 0)
-    wall = time.perf_counter() - started
-    _, progress = process.communicate()
-    assert status == 0, progress
-    return (usage.ru_utime + usage.ru_stime) * 1000, wall * 1000
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=21)
@@ -58,8 +47,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as model:
         model.fallback = say("Done.")
         programs = [prepare(Path(scratch, str(skills)), skills, model) for skills in (0, options.skills)]
-        bare, indexing = (start(bosal, request)[1] for bosal in programs)
-        runs = [[start(bosal, request) for bosal in programs] for _ in range(options.runs)]
+        bare, indexing = (timed(bosal, request)[1] for bosal in programs)
+        runs = [[timed(bosal, request) for bosal in programs] for _ in range(options.runs)]
         assert model.bodies[-1].count(b"- skill-") == 5 and b"- skill-" not in model.bodies[-2]
     print(f"The first start, which indexes {options.skills:,} skills: {indexing:.0f} against {bare:.0f} ms")
     for at, unit in enumerate(("ms of CPU", "ms")):

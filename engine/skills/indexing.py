@@ -23,7 +23,7 @@ LONGEST_DESCRIPTION = 1024  # as in the Agent Skills format
 
 class Okapi(BM25Okapi):
     def __init__(self, corpus: list[list[str]]) -> None:
-        super().__init__(corpus, k1=1.5, b=0.75)
+        super().__init__(corpus, k1=1.5, b=0.75)  # type: ignore[no-untyped-call]  # the library has no types
 
     def _calc_idf(self, nd: dict[str, int]) -> None:
         """The library's own is zero or less for a term in half of the skills, so one or two skills never match."""

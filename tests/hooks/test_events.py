@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +69,18 @@ async def test_status_1_only_warns_and_hooks_pass_over_other_tools_and_the_users
     assert not on_screen(agent)
     assert (await agent.call("shell", command="true")).outcome == "ok" and "status 1. oops" in on_screen(agent)
     assert (await agent.call("write_file", path="a", content="")).outcome == "denied"
+
+
+async def test_an_mcp_tool_meets_its_guard_under_its_own_name_when_it_is_called_by_search(agent, home, hook):
+    hook("before_tool", "cat > ~/event; exit 2", tools=["mcp__big__*"])
+    tools = [{"name": f"tool{number}", "inputSchema": {"type": "object"}} for number in range(300)]
+    (home / "tools.json").write_text(json.dumps(tools))
+    server = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp/bare_server.py"), str(home)]}
+    (home / "servers.json").write_text(json.dumps({"mcpServers": {"big": server}}))
+    agent.options["mcp_config"] = str(home / "servers.json")
+    assert (await agent.call("mcp_call", name="mcp__big__tool7", arguments={"a": 1})).outcome == "denied"
+    event = json.loads((home / "event").read_text())
+    assert (event["tool_name"], event["tool_input"]) == ("mcp__big__tool7", {"a": 1})
 
 
 async def test_a_guard_can_ask_but_not_approve_and_runs_once_for_a_call_that_waits(agent, home, workspace, hook):

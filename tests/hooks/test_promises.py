@@ -1,15 +1,17 @@
 """Undo, kills, the sandbox and checks hold for hooks as they do for commands."""
 
 import signal
+import subprocess
 
 import pytest
 
 from bosal.engine.agent.child import carry_out, child_of
 from bosal.engine.records.commands import Interrupt, Say, Undo
 from bosal.engine.records.facts import CallFinished, Noticed
+from support.cast import Cast
 from support.commands import need_sandbox
 from support.harness import AUTO
-from support.model_server import call, say
+from support.model_server import call, calls, say
 
 FORMAT = "for f in *.py; do tr a-z A-Z < $f > .new; cmp -s .new $f && rm .new || mv .new $f; done"
 HANGS = "exec 3>witness; printf x >> ~/runs; (trap '' TERM; printf c >&3; exec sleep 600) & sleep 600"
@@ -93,12 +95,32 @@ async def test_the_models_code_stays_in_the_sandbox_when_a_hook_runs_it(agent, h
     assert any("sandbox = false" in fact.text for fact in agent.facts(Noticed)) == (sandbox and not escapes)
 
 
-@pytest.mark.parametrize(("system", "outcome"), [("", "denied"), ("You keep the history.", "ok")])
-async def test_hooks_hold_in_a_worker_but_not_in_bosals_own_helpers(agent, model, hook, system, outcome):
-    hook("before_tool", """! grep -q '"worker":true' || exit 2""")
+@pytest.mark.parametrize("sandbox", ["off", "best_effort"])
+async def test_hooks_hold_in_workers_and_run_in_their_copy(agent, model, environ, workspace, hook, sandbox):
+    hook("before_tool", """! grep -q '"worker":true' || { echo "closed to workers" >&2; exit 2; }""", tools=["search"])
+    hook("before_tool", "true", tools=["list_files"])
+    hook("after_tool", f"""! grep -q '"worker":true' || ({FORMAT})""", tools=["write_file"])
+    subprocess.run(["git", "init", "-q"], cwd=workspace, env=environ, check=True)
+    agent.options["sandbox"] = sandbox
+    cast, search = Cast(model), call("search", pattern="x")
+    spawns = calls(call("worker_spawn", task="READER"), call("worker_spawn", task="WRITER", write=True))
+    cast(
+        BOSS=[spawns, call("worker_wait"), *[say("Done.")] * 3],
+        READER=[search, call("list_files"), say("Read.")],
+        WRITER=[search, call("write_file", path="a.py", content="x"), say("Wrote.")],
+    )
+    await agent.turn(text="BOSS")
+    assert [cast.heard(word).count("Error: refused") for word in ("READER", "WRITER")] == [1, 1]
+    assert "objects: closed to workers" in cast.heard("READER") and (workspace / "a.py").read_text() == "X"
+    await agent.send(Undo())
+    assert not (workspace / "a.py").exists()
+
+
+async def test_bosals_own_helpers_have_no_hooks(agent, model, hook):
+    for event in ("prompt", "before_tool", "turn_end"):
+        hook(event, "exit 2")
     parent = (await agent.open()).agent
     model.script(call("list_files"), say("Done."))
     outfit = {"endpoint": parent.model.endpoint, "tools": parent.tools, "mode": parent.mode, "max_steps": 5}
-    async with child_of(parent, spender="worker", system=system, **outfit) as child:
-        await carry_out(child, "Look")
-        assert [row.fact.outcome for row in child.state.rows if isinstance(row.fact, CallFinished)] == [outcome]
+    async with child_of(parent, spender="history", system="You keep the history.", **outfit) as child:
+        assert (await carry_out(child, "Look")).status == "done" and "Error" not in model.results()[0]
