@@ -35,18 +35,16 @@ async def child_of(
     mode: ModeChosen,
     max_steps: int,
     system: str = "",
-    **others: Any,
 ) -> AsyncIterator[Agent]:
     """However the block is left, the child's turn is ended and its log is freed.
 
-    With no `system` prompt of its own, it gets Bosal's and the project's rules. It has the parent's policy and shell
-    and shows nothing, unless `others` names those fields of `Agent`.
+    With no `system` prompt of its own, it gets Bosal's and the project's rules.
     """
     journal = parent.log.journal
     log = journal.new_log(new_id())
     try:
         child = child_on(
-            parent, log, spender, endpoint, tools=tools, first_mode=mode, max_steps=max_steps, system=system, **others
+            parent, log, spender, endpoint, tools=tools, first_mode=mode, max_steps=max_steps, system=system
         )
         await child.model.open()
         await log.append(head_of(child))  # before any message, or it would be listed as a conversation of the user's

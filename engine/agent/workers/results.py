@@ -46,11 +46,11 @@ def messages_of(worker: Worker) -> list[Said]:
     return [*task, *(Said(one.id, one.text) for one in worker.follow_ups)]
 
 
-def only_waits(state: State) -> bool:
+def only_waits(worker: Worker, state: State) -> bool:
+    """Whether its own conversation and its parent's agree that nothing but the user's word is missing."""
     turn, approvals = state[Turn], state[Approvals]
-    return (
-        bool(approvals.open) and len(approvals.pending) == len(approvals.open) and not (turn.requests or turn.running)
-    )
+    undecided = 0 < len(approvals.pending) == len(approvals.open)
+    return worker.state == "waiting" and undecided and not (turn.requests or turn.running)
 
 
 def written(state: State) -> set[str]:
@@ -162,7 +162,7 @@ async def recover(agent: Agent) -> None:
     """Ends the children that a dead process left open. A worker that only waited for the user goes on waiting."""
     journal, cut = agent.log.journal, []
     for worker in agent.state[Workers].all:
-        if worker.busy and not (worker.state == "waiting" and only_waits((await journal.log(worker.id)).state)):
+        if worker.busy and not only_waits(worker, (await journal.log(worker.id)).state):
             cut.append(worker.id)
     await _close_children(agent, cut, "interrupted", crashed=True)
     await turns.recover(agent)  # its turn may have been kept for the approval of a worker that is gone now

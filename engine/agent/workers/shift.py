@@ -67,11 +67,10 @@ class Shift:
         try:
             async with self._crew.trees[self._id]:
                 log = await self._crew.log(self._id)
-            if log.state[Turn].active and not only_waits(log.state):  # left so by a journal that could not be written
+            if log.state[Turn].active and not only_waits(self._worker, log.state):  # a failed commit left it so
                 return await conclude(self._parent, self._worker, log, "interrupted", crashed=True)
             error = await self._work(log)
-            waits = self._worker.state == "waiting" and only_waits(log.state)
-            if not (self._ending == "interrupted" and waits):
+            if not (self._ending == "interrupted" and only_waits(self._worker, log.state)):
                 await conclude(self._parent, self._worker, log, self._ending, error)
         except Exception as error:
             self._crew.halted = _explained(error)
@@ -104,7 +103,7 @@ class Shift:
         while not self._ending:
             self._woken.clear()
             if self._driver and self._driver.done():
-                driver, self._driver = self._driver, None
+                driver, self._driver, self._running = self._driver, None, False
                 driver.result()
             await self._pass_down(child)
             if child.state[Workers].busy:
@@ -127,12 +126,9 @@ class Shift:
         async with self._crew.at_once, child.scheduler.system:
             self._running = True
             self.wake()
-            try:
-                if (tree := worktree_of(self._parent, self._worker)) and not tree.exists:
-                    await furnish(self._parent, tree)
-                await drive(child)
-            finally:
-                self._running = False
+            if (tree := worktree_of(self._parent, self._worker)) and not tree.exists:
+                await furnish(self._parent, tree)
+            await drive(child)
 
     async def _pass_down(self, child: Agent) -> None:
         parent, state = self._parent, child.state
