@@ -176,7 +176,8 @@ def _restyle(sent: list[str], actual: list[str], new: list[str], reindent: Reind
             if mistaken.intersection(fresh):
                 return None
             margin = indent if inline and j + k == 0 else reindent(indent) if line else ""
-            if margin is None:
+            # A line of nothing but white space does not show whether it shares the mistake.
+            if margin is None or (not body and margin != indent):
                 return None
             result.append(margin + body)
     return "\n".join(result + actual[at:])

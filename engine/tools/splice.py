@@ -6,7 +6,7 @@ what it finds is mapped back to the file's own bytes.
 
 import codecs
 import re
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 from bosal.engine.records.base import Record
 from bosal.engine.tools.diffs import Change, changes, split
@@ -94,23 +94,35 @@ def _find(view: bytes, old: bytes, everywhere: bool) -> list[int]:
 
 def _check_indentation(view: bytes, start: int, old: bytes, new: bytes) -> None:
     """Text can match exactly and yet say nothing of the indentation that the new lines need."""
-    first, *added = new.split(b"\n")
-    depths = [len(line) - len(line.lstrip()) for line in added if line.strip()]
     margin = view[view.rfind(b"\n", 0, start) + 1 : start]
-    if margin and not margin.strip(b" \t") and old.strip() and b"\n" not in old.rstrip():
-        shallow = depths and (old[:1].isspace() or min(depths) < len(margin))
-        if shallow or (old.endswith(b"\n") and not first):
-            raise ToolError(
-                "old_text leaves out indentation that its line has, so the indentation of the result is in doubt. "
-                "Send old_text and new_text with the full indentation of every line."
-            )
-    spaced = re.search(rb"\n  +\S", new if margin else b"\n" + new)
-    unproven = spaced and b"\t" not in old + new and b"\n  " not in b"\n" + old
-    if unproven and view.count(b"\n\t") > 10 * view.count(b"\n  "):
+    end = start + len(old)
+    if margin and not margin.strip(b" \t") and old.strip() and _misplaces(margin, old, new, view[end : end + 1]):
         raise ToolError(
-            "The file is indented with tabs, and new_text with spaces. Indent it with tabs. "
-            "If you do mean spaces, include a line with a tab in old_text."
+            "old_text leaves out indentation that its line has, so the indentation of the result is in doubt. "
+            "Send old_text and new_text with the full indentation of every line."
         )
+    old, new = (text if margin else b"\n" + text for text in (old, new))
+    if re.search(rb"\n(\t|  )", old):  # the model has shown that it sees how the file is indented
+        return
+    for (kind, own), (other, foreign) in permutations((("tabs", b"\n\t"), ("spaces", b"\n  "))):
+        if re.search(foreign + rb"[ \t]*\S", new) and view.count(own) > 10 * view.count(foreign):
+            raise ToolError(
+                f"The file is indented with {kind}, and new_text with {other}. Indent it with {kind}. "
+                f"If you do mean {other}, include an indented line in old_text."
+            )
+
+
+def _misplaces(margin: bytes, old: bytes, new: bytes, following: bytes) -> bool:
+    """Whether a quote that starts after its line's indentation was written as if that were not there."""
+    first, *added = new.split(b"\n")
+    if not first and (added or old.endswith(b"\n") or following == b"\n"):
+        return True  # the indentation would be left on an empty line, or be added to the next line's
+    added = [line for line in added if line.strip()]
+    if not added or b"\n" in old.rstrip():
+        return False
+    depths = [len(line) - len(line.lstrip()) for line in added]
+    opens_block = first.rstrip().endswith((b":", b"{", b"[", b"(")) and added[0].lstrip()[:1] not in b"}])"
+    return old[:1].isspace() or min(depths) < len(margin) or (opens_block and depths[0] == len(margin))
 
 
 def _splice(data: bytes, starts: list[int], old: bytes, new: bytes, note: str) -> Spliced:

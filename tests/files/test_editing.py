@@ -58,6 +58,13 @@ async def test_a_loose_match_lands_in_the_files_style_and_says_so(edit, content,
         (b"\x95\x5c x\n", "\\", "/", "second half of a character"),
         (b"if a:\n    b\n", "b", "b\nc", "indentation"),
         (b"a\nf {\n\tb\n}\n", "a", "g {\n    c\n}", "indented with tabs"),
+        (b"#if 0\t// off\nf {\n\tb\n}\n", "0\t// off\nf {", "1\nf {\n    a", "indented with tabs"),
+        (b"a\nf {\n  b\n}\n", "a", "g {\n  if {\n\tc\n  }\n}", "indented with spaces"),
+        (b"class A:\n    def f():\n        b\n", "def f():", "def f():\n    a", "full indentation"),
+        (b"if a:\n    b\n    c\n    d\n", "b\n    c\n", "", "full indentation"),
+        (b"if a:\n    b\n    c\n", "b", "", "full indentation"),
+        (b"if a:\n    b\n    c\n", "b\n    c", "\n    b\n    c", "full indentation"),
+        (b"\tif a:\n\t\tb\n", "if a:\n\tb", "if a:\n\t\t\n\tb", "Copy it exactly"),
         (f"k = {KEY}\n".encode(), "k = [masked secret]", "key = [masked secret]", "one side of the mark"),
         (f"k = {KEY}\n".encode(), "k =", "j = [masked secret]\nk =", "must not be written"),
         (f"k = {KEY}\n".encode(), "abc", "x", "alter a secret"),
@@ -67,6 +74,22 @@ async def test_a_loose_match_lands_in_the_files_style_and_says_so(edit, content,
 async def test_a_refused_edit_says_why_and_changes_nothing(edit, content, old, new, reason):
     result, data = await edit(content, old, new)
     assert (result.outcome, data) == ("failed", content) and reason in result.text
+
+
+@pytest.mark.parametrize(
+    ("content", "old", "new"),
+    [
+        ("if a:\n    b\n", "b", "if c:\n        b"),
+        ("if a:\n    b\n", "b", "f(\n    )\n    b"),
+        ("if a:\n    await b\n", "await ", ""),
+        ("x = \\\n  y\n", "  y\n", "  y\nall:\n\tmake\n"),
+        ("f {\n\tb\n}\n", "\tb\n}", "\tb\n}\n/*\n   note */"),
+        ("all:\n", "all:", "all:\n\tmake"),
+    ],
+)
+async def test_an_exact_quote_that_leaves_no_doubt_is_simply_replaced(edit, content, old, new):
+    _, data = await edit(content, old, new)
+    assert data.decode() == content.replace(old, new)
 
 
 async def test_replace_all_gives_a_diff_of_each_place(edit):
