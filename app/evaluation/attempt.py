@@ -54,7 +54,7 @@ async def attempt(
             await (baseline := Baseline(workspace, home / "baseline")).take()
             await conduct(task, config, share, course)
             result = await _judged(host, task, config, baseline, course)
-        except (BosalError, OSError) as error:
+        except (BosalError, OSError, RecursionError) as error:
             result = unjudged(task, "error", str(error))
         rows = [row for conversation in course.rows.values() for row in conversation]
         if script:
@@ -98,15 +98,15 @@ async def _judged(host: Host, task: Task, config: Config, baseline: Baseline, co
     )
 
 
-async def check_ready(host: Host, tasks: list[Task], *, offline: bool) -> None:
+async def check_ready(host: Host, *, offline: bool, verifiers: bool) -> None:
     """Raises what would fail every task alike, before any is paid for."""
     home = homes(host) / new_id()
     workspace = _new_workspace(home)
     try:
-        blank = replace(tasks[0], allowed_tools=None)
+        blank = Task(id="", prompt="", fixture_repo="", step_budget=1, expected_artifact=None, verifier=None)
         with setting(host, blank, Script(()) if offline else None, workspace, home) as config:
             await Baseline(workspace, home / "baseline").take()
-            if any(task.verifier for task in tasks):
+            if verifiers:
                 await verify("true", workspace, config, allow_host=host.allow_host_verifier)
             limit_to(config, host.limit)
             async with open_engine(config) as engine:
@@ -134,7 +134,7 @@ def _new_workspace(home: Path) -> Path:
 def clear(home: Path) -> None:
     scratch = (home / "scratch").resolve()
     for folder in (scratch, home) if scratch.name.startswith(_PREFIX) else (home,):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RecursionError):
             for path, mode in walk(folder):  # some tools leave read-only folders
                 if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
                     os.chmod(folder / path, stat.S_IRWXU)

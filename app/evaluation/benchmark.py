@@ -51,9 +51,9 @@ async def run_benchmark(arguments: Namespace, host: Host) -> int:
             await work
     artifact = ledger.artifact()
     say(*table(artifact), f"Artifact: {path}")
-    if len(artifact.tasks) < artifact.total:
+    if signals and len(artifact.tasks) < artifact.total:
         warn(f"Interrupted.{' The fleet goes on with what it has.' * fleet} The same command resumes the run.")
-        return 128 + signals[0] if signals else 1
+        return 128 + signals[0]
     return 1 if artifact.failed else 0
 
 
@@ -72,7 +72,7 @@ def _chosen(tasks: list[Task], arguments: Namespace) -> list[Task]:
 
 
 async def _local(tasks: list[Task], host: Host, offline: bool) -> Callable[[Ledger], Runner]:
-    await check_ready(host, tasks, offline=offline)
+    await check_ready(host, offline=offline, verifiers=any(task.verifier for task in tasks))
     return functools.partial(Local, host, offline=offline)
 
 

@@ -145,6 +145,8 @@ def open_ledger(
     path: Path, kind: Kind, digests: Mapping[str, str], *, fresh: bool, rerun: Collection[str]
 ) -> Iterator[Ledger]:
     with _writing(path):
+        if path.exists() and not path.is_file():
+            raise UsageError(f"{path} is not a regular file. Give --artifact the name of a file.")
         path.parent.mkdir(parents=True, exist_ok=True)
         lines = open(progress_file(path), "a+b", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
     with lines:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from msgspec.structs import replace
-from temporalio.client import Client, WorkflowFailureError
+from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -69,11 +69,19 @@ class Fleet:
         return pack(Order(attempt.id, task, self._offline, attempt.share_nanousd, carried))
 
     async def _collect(self, attempt: Attempt, task: Task) -> Result:
+        """Reads the activity's outcome from the history, since the workflow's own would need a worker to be left."""
+        cause, handle = "its workflow was ended", self._client.get_workflow_handle(_workflow(attempt))
         try:
-            packed = await self._client.get_workflow_handle(_workflow(attempt), result_type=bytes).result()
-            return unpack(packed, Result)
-        except WorkflowFailureError as error:
-            cause = str(error.cause.__cause__ or error.cause)
+            async for event in handle.fetch_history_events(wait_new_event=True):
+                if event.HasField("activity_task_completed_event_attributes"):
+                    return unpack(event.activity_task_completed_event_attributes.result.payloads[0].data, Result)
+                timeout, failure = (
+                    event.activity_task_timed_out_event_attributes,
+                    event.activity_task_failed_event_attributes,
+                )
+                if timeout.HasField("failure") or failure.HasField("failure"):
+                    cause = failure.failure.message or "its worker fell silent"
+                    break
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 from temporalio import activity
 from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
 from bosal.app.console import warn
@@ -21,15 +22,15 @@ from bosal.app.evaluation.report import summary
 from bosal.app.evaluation.setting import Host
 from bosal.app.evaluation.signals import on_signals
 from bosal.engine.config.places import write_private
-from bosal.engine.records.base import BosalError, new_id
+from bosal.engine.records.base import new_id
 from bosal.engine.records.text import one_line
 
 _BEAT = 0.5  # seconds; the SDK passes on only as many as the server needs
 
 
 class _Tasks:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, host: Host, has_model: bool) -> None:
+        self._host, self._has_model = host, has_model
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.running: set[asyncio.Task[Result]] = set()
 
@@ -45,16 +46,16 @@ class _Tasks:
             work.cancel()
             await asyncio.wait([work])
             self.running.remove(work)
+        if work.cancelled():  # the SDK logs a traceback for any other category
+            raise ApplicationError(f"{self.name} was stopped", category=ApplicationErrorCategory.BENIGN)
         warn(summary(result := replace(work.result(), worker=self.name)))
         return self._packed(result)
 
     async def _attempt(self, order: Order) -> Result:
         host, home = self._host, homes(self._host) / new_id()
         share = min((limit for limit in (order.share_nanousd, host.limit) if limit is not None), default=None)
-        try:
-            await check_ready(host, [order.task], offline=order.offline)
-        except BosalError as error:
-            return unjudged(order.task, "error", f"on {self.name}: {error}")
+        if not (order.offline or self._has_model):
+            return unjudged(order.task, "error", f"{self.name} has no model. Set one up there, and give --rerun error.")
         try:
             return await attempt(host, home, order.task, order.carried, offline=order.offline, share=share)
         finally:
@@ -73,7 +74,9 @@ class _Tasks:
 
 async def serve(client: Client, queue: str, jobs: int, host: Host) -> None:
     """Until a signal. The first lets the running tasks end, and the second cuts them off."""
-    tasks, stopping = _Tasks(host), asyncio.Event()
+    has_model = bool(host.config.providers() or host.config.settings.provider)
+    await check_ready(host, offline=not has_model, verifiers=True)
+    tasks, stopping = _Tasks(host, has_model), asyncio.Event()
 
     def stop(number: int) -> None:
         if stopping.is_set():
@@ -92,8 +95,9 @@ async def serve(client: Client, queue: str, jobs: int, host: Host) -> None:
         activities=[tasks.serve],
         max_concurrent_activities=jobs,
         max_cached_workflows=0,  # so that no workflow waits for a worker that has died
-        max_heartbeat_throttle_interval=timedelta(seconds=5),
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
         graceful_shutdown_timeout=LONGEST,
     ):
-        warn(f"{tasks.name} serves the queue {one_line(queue)}.")
+        model = host.config.endpoint().model if has_model else "no model, so only offline tasks can pass"
+        warn(f"{tasks.name} serves the queue {one_line(queue)}, with {model}.")
         await stopping.wait()
