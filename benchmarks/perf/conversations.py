@@ -1,0 +1,84 @@
+"""Resuming, listing, searching, auditing and trimming what is stored."""
+
+from collections.abc import Iterator
+
+from support.harness import Program
+
+from . import histories
+from .bench import Bench, Case
+from .interfaces import Acp, Headless, Tui, command
+from .measuring import Reading
+
+RESUMING = ("headless", "tui", "repl", "acp", "library")
+
+
+def _commands(bosal: Program, expected: dict[str, str]) -> Iterator[Reading]:
+    for line, expect in expected.items():
+        yield Reading(line, "command", command(bosal, *line.split(), expect=expect))
+
+
+def _whole_journal(bench: Bench, bosal: Program) -> Iterator[Reading]:
+    expected = {"sessions list": "", "sessions search parser stack": "parser", "audit verify": "intact"}
+    yield from _commands(bosal, expected | {"audit export": "audit-", "budget": "", "approvals list": ""})
+    for interface in bench.interfaces(bosal, *RESUMING):
+        with interface.launch(resume=True):
+            yield Reading("resume, and one turn", interface.name, interface.first_answer())
+            yield Reading("a later turn", interface.name, interface.turn(whole=True))
+
+
+def conversations(bench: Bench, size: int) -> Iterator[Reading]:
+    """Resume, list, search, audit and each listing command, with so many conversations"""
+    bosal = bench.user(*histories.many(bench, size))
+    yield from _commands(bosal, {"--help": "usage", "--version": "", "doctor": "", "gateway list": ""})
+    yield from _whole_journal(bench, bosal)
+    for interface in bench.interfaces(bosal, "tui", "repl", "acp"):
+        with interface.launch():
+            interface.turn()
+            if isinstance(interface, Acp):
+                began = interface.now()
+                assert interface.ask("session/list", cwd=str(bosal.workspace))["sessions"]
+                yield Reading("list", interface.name, interface.since(began))
+                continue
+            yield Reading("/session", interface.name, interface.slash("/session", "Workspace"))
+            if isinstance(interface, Tui):
+                yield Reading("/resume, the list", "tui", interface.slash("/resume", f"Question {size - 2}"))
+                began = interface.now()
+                interface.type("parser 17:", "Question 17")
+                yield Reading("/resume, a search", "tui", interface.since(began))
+
+
+def steps(bench: Bench, size: int) -> Iterator[Reading]:
+    """Resume, show, search, audit and export a conversation of so many steps"""
+    bosal = bench.user(*histories.long_task(bench, size), window=2 * histories.WINDOW)
+    yield from _commands(bosal, {"sessions show": "Noted.", "sessions export": "Noted."})
+    yield from _whole_journal(bench, bosal)
+
+
+def resume(bench: Bench, size: int) -> Iterator[Reading]:
+    """One more turn after so many steps, with and without trimming first"""
+    for what, window in (("a turn", 2 * histories.WINDOW), ("a turn that trims", histories.WINDOW // 2)):
+        bosal = bench.user(*histories.long_task(bench, size), window=window)
+        with Headless(bosal, bench.model).launch(resume=True) as headless:
+            yield Reading(what, headless.name, headless.first_answer(), most=1.5)
+        assert ("Trimmed" in headless.done.stderr) == ("trims" in what), headless.done.stderr
+
+
+def window(bench: Bench, size: int) -> Iterator[Reading]:
+    """Count and trim a history in a window of so many tokens"""
+    for name in RESUMING:
+        for what, tokens in (("resume a half-full window", size), ("resume, and trim it", size // 3)):
+            bosal = bench.user(*histories.untrimmed(bench, size), window=tokens)
+            for interface in bench.interfaces(bosal, name):
+                with interface.launch(resume=True):
+                    yield Reading(what, name, interface.first_answer())
+                    assert (len(bench.model.bodies[-1]) > size) == (tokens == size), len(bench.model.bodies[-1])
+                    if tokens == size:
+                        yield Reading("a later turn", name, interface.turn(whole=True))
+
+
+CASES = (
+    Case(conversations, (100, 1_000)),
+    Case(steps, (2_000, 20_000)),
+    Case(resume, (200, 2_000), runs=5),
+    Case(window, (100_000, 1_000_000)),
+)

@@ -1,0 +1,74 @@
+"""What is hard to show."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from support.model_server import Handler, call
+
+from . import histories
+from .bench import Bench, Case
+from .interfaces import Tui
+from .measuring import Reading
+from .sources import lines_of, text_of
+
+WINDOW = 2_000_000
+FLAT = 1.5  # growth that a hundred times the messages may bring
+
+
+class Paced(Handler):
+    """Streams as a model does, so that many frames are drawn of an answer."""
+
+    wbufsize = 0
+
+    def frame(self, event: dict) -> bytes:
+        time.sleep(0.003)
+        return Handler.frame(event)
+
+
+def _table(rows: int) -> str:
+    cells = ([f"`cell {row}` of column {column}" for column in range(30)] for row in range(rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (next(cells), ["---"] * 30, *cells))
+
+
+def display(bench: Bench, size: int) -> Iterator[Reading]:
+    """A diff, a code fence and a tenth of a table of so many lines; a paste and a command's output to match"""
+    bosal, code, paste = bench.user(window=WINDOW), lines_of(size), text_of(size * 200)
+    for interface in bench.interfaces(bosal):
+        name = interface.name
+        with interface.launch():
+            interface.turn()
+            yield Reading("a diff", name, interface.turn(call("write_file", path=f"{name}.py", content=code)))
+            if name in ("tui", "repl", "acp"):
+                yield Reading("/diff", name, interface.slash("/diff", "import"))
+                if isinstance(interface, Tui):
+                    interface.type("\x1b[1;5F", "")
+            flood = call("shell", command=f"seq {size * 2000}")
+            yield Reading("a flood of output", name, interface.turn(flood, expect=f"{size * 2000}"))
+            bench.model.RequestHandlerClass = Paced
+            bench.model.drop_connections()
+            yield Reading("one code fence", name, interface.turn(answer=f"```python\n{code}"))
+            yield Reading("a wide table", name, interface.turn(answer=_table(size // 10)))
+            bench.model.RequestHandlerClass = Handler
+            bench.model.drop_connections()
+            if name != "gateway":  # Feishu takes no message of that size
+                yield Reading("a paste", name, interface.turn(text=paste, whole=True))
+
+
+def long_chat(bench: Bench, size: int) -> Iterator[Reading]:
+    """Open, scroll, resize and type in a conversation of so many messages"""
+    bosal = bench.user(*histories.chat(bench, size), window=WINDOW)
+    with Tui(bosal, bench.model).launch(resume=True) as tui:
+        tui.wait_for(f"Answer {size // 2}:")
+        yield Reading("open, until it shows", tui.name, tui.since(tui.launched), most=FLAT)
+        tui.wait_for("no sandbox")
+        ready = tui.since(tui.launched).wall
+        tui.rest(0.5)
+        yield Reading("open, until idle", tui.name, tui.since(tui.launched)._replace(wall=ready), most=FLAT)
+        yield Reading("scroll a page", tui.name, tui.each_key(["\x1b[5~"] * 12 + ["\x1b[6~"] * 12), most=FLAT)
+        resizes = [partial(tui.terminal.resize, columns, 40) for columns in range(121, 131)]
+        yield Reading("resize", tui.name, tui.each(resizes), most=FLAT)
+        yield Reading("type a key", tui.name, tui.each_key("abcde" * 5), most=FLAT)
+
+
+CASES = Case(display, (500, 5_000)), Case(long_chat, (100, 10_000), runs=3)

@@ -1,0 +1,41 @@
+"""What is measured, and the clocks."""
+
+import resource
+import subprocess
+import time
+from typing import NamedTuple
+
+import psutil
+
+
+class Cost(NamedTuple):
+    """In milliseconds, or for what is stored, in kilobytes."""
+
+    wall: float
+    cpu: float
+    stall: "Cost | None" = None  # the longest time for which the full screen's event loop did not turn
+
+
+class Reading(NamedTuple):
+    what: str
+    through: str
+    cost: Cost
+    baseline: Cost | None = None  # what it is held against
+    most: float | None = None  # a target for its growth; without one, it may grow as its input does
+    over: float | None = None  # a target for its ratio to the baseline
+
+
+class Moment(NamedTuple):
+    at: float
+    cpu: float
+
+    @classmethod
+    def now(cls, process: subprocess.Popen | None = None) -> "Moment":
+        """The CPU time is that of all programs that have ended, and of one that may still run. None is this one's."""
+        cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        if process and process.returncode is None:
+            cpu += sum(psutil.Process(process.pid).cpu_times()[:4])
+        return cls(time.monotonic(), cpu)
+
+    def since(self, began: "Moment") -> Cost:
+        return Cost((self.at - began.at) * 1e3, (self.cpu - began.cpu) * 1e3)
