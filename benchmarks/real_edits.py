@@ -154,6 +154,7 @@ class Tools:
     """The engine's tools with what they remember of one file, and no model or journal around them."""
 
     def __init__(self, driver: Driver, path: Path) -> None:
+        assert driver.conversation
         self.path, self._agent = path, driver.conversation.agent
         self._context = replace(self._agent.context("replay"), state=State("replay"))
 
@@ -237,8 +238,8 @@ class Replay:
                 outcome = "as sent"
             self.counts[how][outcome] += 1
             if outcome == "WRONG":
-                rows = unified_diff(*([f"{line!r}\n" for line in split(side)] for side in (after, data)), n=1)
-                print(f"WRONG, {how}, at {place}: {texts!r}\n{''.join(rows)}", file=sys.stderr)
+                wanted, got = ([f"{line!r}\n" for line in split(side)] for side in (after, data))
+                print(f"WRONG, {how}, at {place}: {texts!r}\n{''.join(unified_diff(wanted, got))}", file=sys.stderr)
             elif refusal and how == "correct":
                 print(f"Refused, though correct, at {place}: {refusal}", file=sys.stderr)
             return not refusal

@@ -14,6 +14,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NoReturn
 
 from platformdirs import user_cache_path
 
@@ -47,7 +48,7 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def enter_namespaces(options: argparse.Namespace) -> None:
+def enter_namespaces(options: argparse.Namespace) -> NoReturn:
     """Installs the agents, and starts this program again as the first process of a world of its own."""
     cache = options.cache.resolve()
     if missing := [name for name in ("git", "tmux", "unshare", "ip") if not shutil.which(name, path=SYSTEM_PATH)]:

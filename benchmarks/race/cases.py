@@ -14,6 +14,7 @@ from bosal.engine.tools.diffs import common_ends
 Figures = dict[str, float]
 
 STREAM_BYTES = 100_000
+LONGEST_TYPED = 60  # a longer line might be wrapped
 CHAPTER = """\
 ## Change NUMBER
 
@@ -99,36 +100,47 @@ def tui_start(lane: Lane) -> Figures:
         }
 
 
+def _long_answer() -> str:
+    """Whole chapters, and the last word in its very last piece."""
+    text, room = "", STREAM_BYTES - len(LAST_WORD) - 1
+    for number in count(1):
+        chapter = CHAPTER.replace("NUMBER", str(number))
+        if len(text) + len(chapter) > room:
+            break
+        text += chapter
+    return text.ljust(room, "\n") + f"{LAST_WORD}\n"
+
+
 def tui_stream(lane: Lane) -> Figures:
     """100 KB of Markdown in 1,000 pieces a second, while the user types five keys a second."""
-    chapters = "".join(CHAPTER.replace("NUMBER", str(n)) for n in range(1, STREAM_BYTES // len(CHAPTER)))
-    requests = lane.script(answer=f"{chapters}{LAST_WORD}".ljust(STREAM_BYTES, "\n"), pace=0.001)
+    requests = lane.script(answer=_long_answer(), pace=0.001)
     with lane.on_screen() as window:
         time.sleep(3)
         for keys in ("C-u", TASK, "Enter"):
             time.sleep(0.8)  # agents take faster keys for a paste
             window.press(keys)
-        until(lambda: requests, "the request")
-        cpu, echoes = lane.meter.cpu_s(), list[float]()
-        ended: list[float] = []
+        pressed = until(lambda: requests, "the request")
+        cpu, echoes, typed, ended = lane.meter.cpu_s(), list[float](), "", 0.0
 
-        def look() -> str:
-            if LAST_WORD in (screen := window.screen) and not ended:
-                ended.append(time.monotonic())
-            return screen
+        def shows_typing() -> bool:
+            nonlocal ended
+            screen = window.screen
+            if not ended and LAST_WORD in screen:
+                ended = time.monotonic()
+            return typed in screen
 
-        pressed = requests[0].received
-        for length in count(1):
-            until(lambda due=pressed + 0.2: (look() and ended) or time.monotonic() > due, "the next key's turn")
-            if ended or length > 60:  # a longer line might be wrapped
-                break
-            pressed = time.monotonic()
-            window.press("v" if length > 1 else "zv")
-            echoes.append((until(lambda text="z" + "v" * length: text in look(), "a key to show") - pressed) * 1000)
-        until(lambda: look() and ended, "the end of the answer")
+        def key_is_due() -> bool:
+            return len(typed) < LONGEST_TYPED and time.monotonic() > pressed + 0.2
+
+        while until(lambda: shows_typing() and (ended or key_is_due()), "the end of the answer") and not ended:
+            keys, pressed = "v" if typed else "zv", time.monotonic()
+            typed += keys
+            window.press(keys)
+            echoes.append((until(shows_typing, "a key to show") - pressed) * 1000)
+        until(lambda: requests[0].answered, "the model to finish")
         return {
             "cpu_s": lane.meter.cpu_s() - cpu,
-            "lag_ms": (ended[0] - requests[0].text_sent) * 1000,
+            "lag_ms": (ended - requests[0].text_sent) * 1000,
             "key_echo_ms": median(echoes),
             "key_echo_max_ms": max(echoes),
             "peak_rss_mb": lane.meter.peak_rss_mb,

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from bosal.engine.records.messages import Usage
-from support.model_server import Handler, ModelServer, Step, say
+from support.model_server import Handler, ModelServer, Step
 from support.wire_streams import STREAMS, TEXT_SENT, sse
 
 DELTA = 25  # bytes of a paced answer in one event
@@ -41,7 +41,7 @@ class TimedModel(ModelServer):
     def __init__(self) -> None:
         super().__init__(_TimedHandler)
         self.numbers = count(1)
-        self.expect("", [say("")])
+        self.expect("", [Step()])
 
     def expect(self, shell: str, steps: Sequence[Step], pace: float = 0.0) -> list[Request]:
         """Plays these steps, the last one as often as needed, with `pace` seconds between pieces of text.
@@ -57,7 +57,7 @@ class TimedModel(ModelServer):
     def step_for(self, request: Request, offer: _Offer, number: int) -> Step:
         if all(tool.get("name") != self.shell for tool in offer.tools):
             self.asides.append(request)
-            return say("A race")
+            return Step(text="A race")
         step = self.steps[min(len(self.turns), len(self.steps) - 1)]
         tokens = len(request.body) // 4
         cached = min(len(self.turns[-1].body) // 4, tokens) if self.turns else 0
