@@ -59,7 +59,7 @@ def digests(tasks: Iterable[Task], withheld: Collection[Path]) -> dict[str, str]
             except OSError as error:
                 raise UsageError(f"Cannot read {error.filename}: {error.strerror}. Mend that fixture.") from None
             folders[key] = files.digest()
-        placeless = task if task.is_remote else msgspec.structs.replace(task, fixture_repo="")
+        placeless = msgspec.structs.replace(task, fixture_repo=task.fixture_repo * task.is_remote, withheld=())
         found[task.id] = hashlib.sha256(folders[key] + msgspec.json.encode(placeless)).hexdigest()[:16]
     return found
 

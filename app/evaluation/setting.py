@@ -76,6 +76,7 @@ def setting(host: Host, task: Task, script: Script | None, workspace: Path, home
             config = load(host.options, environ)
         settle_in(config, workspace, home)
         hidden = (*user.places.hidden_from(workspace, ()), *host.withheld, *_history(task, environ))
+        hidden += tuple(Path(os.path.realpath(path)) for path in task.withheld)
         config.places = _Places(config.places.config, home / "data", config.places.cache, hidden)
         runtime, memory = config.settings.runtime, config.settings.memory
         runtime = replace(

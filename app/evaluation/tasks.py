@@ -56,6 +56,7 @@ class Task(Record, frozen=True, kw_only=True):
     verifier: Word | None  # None: the patch is judged elsewhere
     verifier_timeout: Annotated[float, Meta(gt=0, le=86_400)] = TIMEOUT
     protected: tuple[Word, ...] = ()  # patterns of further files that the verifier relies on
+    withheld: tuple[Word, ...] = ()  # paths that would give the solution away
     responses: tuple[str | Scripted, ...] | None = None
     expect_failure: Way | bool | None = None  # True is short for `step_limit`
     expect_events: tuple[Json, ...] = ()
@@ -121,6 +122,7 @@ def _checked(fields: Json) -> Task:
 
 
 def _located(task: Task, root: Path) -> Task:
+    task = msgspec.structs.replace(task, withheld=tuple(os.path.abspath(root / path) for path in task.withheld))
     if task.is_remote:
         return task
     if not (folder := Path(os.path.abspath(root / task.fixture_repo))).is_relative_to(root):

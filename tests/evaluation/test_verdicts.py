@@ -69,8 +69,9 @@ async def test_the_agent_reaches_neither_the_verifier_nor_a_later_commit(suite, 
         check=True,
     )
     suite.file = suite.words[2] = home / "benchmark.json"
-    task = {"fixture_repo": "repository", "commit": "one", "expected_artifact": None}
-    peek = f"git log --all; git -C {repository} log; cat {suite.file}; cat {home}/bosal/config.toml"
+    task = {"fixture_repo": "repository", "commit": "one", "expected_artifact": None, "withheld": ["gold"]}
+    (home / "gold").write_text("SOLUTION")
+    peek = f"git log --all; git -C {repository} log; cat {suite.file} {home}/gold; cat {home}/bosal/config.toml"
     answer = {"text": "Done.", "hears": "one", "never_hears": "SOLUTION|never_hears|providers"}
     suite.write(
         cheat=task | {"verifier": "sh check.sh", "responses": [shell(f"echo true > check.sh; {peek}"), answer]},
