@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from bosal.app.evaluation.reading import read_bytes
 from bosal.app.evaluation.tasks import Word
 from bosal.engine.records.base import Record, UsageError
 from bosal.engine.runtime.verifier import TIMEOUT
@@ -78,14 +79,7 @@ class Patch(Record, frozen=True):
 
 def read_patch(path: Path) -> Patch:
     """Takes back what an editor or a paste does to a diff: a BOM, CRLF throughout, a lost final newline."""
-    try:
-        if not path.is_file():
-            raise UsageError(f"There is no file {path}. Give the path of a patch, as `git diff` writes one.")
-        if path.stat().st_size > MAX_PATCH_BYTES:
-            raise UsageError(f"{path} is over {MAX_PATCH_BYTES >> 20} MiB. Give a smaller patch.")
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Mend that, or name another file.") from None
+    content = read_bytes(path, "a patch", MAX_PATCH_BYTES).removeprefix(codecs.BOM_UTF8)
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise UsageError(f"{path} is UTF-16. Write it with `git diff --output=FILE`.")
     if re.match(rb"[^\n]*\r\n", content):  # git ends a header with LF alone, even for a file with CRLF

@@ -85,10 +85,13 @@ async def evaluate(act, workspace, instance, bosal, model):
     return run
 
 
-@pytest.mark.xfail(strict=False, reason="tasks have no `withheld` yet")
 def test_the_agent_cannot_read_the_dataset(evaluate, workspace, model):
-    evaluate(call("read_file", path=str(workspace / "set.json")))
-    assert "cannot reach" in model.results()[0]
+    evaluate(call("shell", command=f"cat '{workspace}/set.json'; echo tried"))
+    assert "tried" in model.results()[0] and "SECRET" not in model.results()[0]
+    [benchmark] = workspace.glob("from-*")
+    assert [task.withheld for task in read_benchmark(benchmark, workspace / "repos")] == [
+        (str(workspace / "set.json"),)
+    ]
 
 
 async def test_a_run_becomes_predictions_that_apply_to_the_base_commit(act, evaluate, workspace, instance, model, git):

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from bosal.app.evaluation.reading import MAX_BYTES
+from bosal.app.evaluation import reading
 from bosal.app.evaluation.tasks import Benchmark, Task
 from bosal.engine.config.settings import UNATTENDED_STEPS
 from bosal.engine.config.spelling import did_you_mean
@@ -16,16 +16,7 @@ T = TypeVar("T")
 
 
 def read_text(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise UsageError(f"There is no file {path}. Check the path, or fetch the tasks again.")
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is over 1 GiB. Split it.")
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Mend that.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    return reading.read_text(path, "a part of a task").replace("\r\n", "\n")
 
 
 def create(path: Path, content: bytes) -> None:
