@@ -101,6 +101,8 @@ async def _run(
     tracked = judgement.changes and not by_user
     if tool.name == "shell" and (ended := [*ended_jobs(agent)]):  # first, so that checks stay in order
         await agent.log.append(*ended)
+    if not tracked:
+        await effects.untracked(agent, call.id, by_user)
     summary = agent.storable(prepared.summary)
     intent = [
         *(await effects.before(agent, call.id, tool, prepared) if tracked else ()),

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from bosal.engine.agent import equipment
+from bosal.engine.agent.abilities.hooks import due
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.attachments import attachments
 from bosal.engine.agent.ending import end_turn
@@ -18,19 +19,29 @@ from bosal.engine.views.turn import Inbox, Turn
 async def deliver(agent: Agent, message: Said) -> None:
     """A message that cannot be delivered is withdrawn, and fails the turn that it would have started."""
     state = agent.state
+
+    async def commit(facts: list[Fact]) -> bool:
+        return bool(await agent.log.commit(lambda: facts if message.id in state[Inbox].waiting else ()))
+
     started: list[Fact] = [] if state[Turn].active else [TurnStarted(new_id("t_"), agent.config.lasting_options)]
-    refusal = ""
+    starts, refusal = bool(started), ""
     try:
-        if started:
+        if starts:
             await equipment.get_ready(agent)
-        facts = [*(_opening(agent) if started else ()), *started, *await _delivery(agent, message)]
+        opening = [*_opening(agent), *started] if starts else []
+        if starts and due(agent, "prompt"):  # what a hook changes must belong to a turn
+            if not await commit(opening):
+                return
+            opening = started = []
+        facts = [*opening, *await _delivery(agent, message)]
     except JournalError:
         raise
     except BosalError as error:
         refusal = agent.storable(str(error))
-        facts = [Withdrawn(message.id), *(started or [Noticed(refusal, "error")])]
-    if await agent.log.commit(lambda: facts if message.id in state[Inbox].waiting else ()) and refusal and started:
-        await end_turn(agent, "failed", refusal)
+        facts = [Withdrawn(message.id), *(started if starts else [Noticed(refusal, "error")])]
+    committed = await commit(facts)
+    if starts and state[Turn].active and not state[Turn].messages:
+        await end_turn(agent, "failed" if committed else "cancelled", refusal)
 
 
 async def _delivery(agent: Agent, message: Said) -> list[Fact]:

@@ -1,23 +1,16 @@
 """Finds out what a call did to the workspace. The snapshot code is loaded by the first call that needs it."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.job_watch import JobWatch, tracker
 from bosal.engine.host.paths import shown
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Fact
 from bosal.engine.records.undo import EffectBegan
 from bosal.engine.tools.tool import Prepared, Result, Tool
-
-if TYPE_CHECKING:
-    from bosal.engine.agent.tracking import Tracker
-
-
-def _tracker(agent: Agent) -> "Tracker":
-    from bosal.engine.agent.tracking import Tracker
-
-    return Tracker(agent)
 
 
 class Aftermath(Record, frozen=True):
@@ -29,7 +22,7 @@ async def before(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared) -
     """Runs ahead of a call that can change something. Its facts are committed with the call's intent."""
     if not (watched := await _watched(agent, tool, prepared)):
         return ()
-    return await agent.part(_tracker).before(watched, prepared.paths if tool.effect == "write" else ())
+    return await begin(watched, prepared.paths if tool.effect == "write" else ())
 
 
 async def after(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared, result: Result) -> Aftermath:
@@ -37,8 +30,33 @@ async def after(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared, re
     if not (watched := await _watched(agent, tool, prepared)):
         written = prepared.paths if tool.effect == "write" and not result.failed else ()
         return Aftermath(tuple(shown(agent.policy, path) for path in written))
-    changed, fact = await agent.part(_tracker).after(watched)
+    agent.part(JobWatch).notice(call, writes=tool.name == "shell")
+    changed, fact = await end(watched)
     return Aftermath(changed, (fact,))
+
+
+async def untracked(agent: Agent, call: str, by_user: bool) -> None:
+    """Runs ahead of any other call."""
+    jobs = agent.part(JobWatch)
+    if by_user:
+        await jobs.look()
+        jobs.resume(None)
+    else:
+        jobs.notice(call, writes=False)
+        await jobs.cover()
+
+
+async def begin(agent: Agent, paths: tuple[Path, ...] = ()) -> tuple[Fact, ...]:
+    """The intent of an effect on these paths, or on all the files."""
+    return await agent.part(tracker).before(agent, paths, await agent.part(JobWatch).pause())
+
+
+async def end(agent: Agent) -> tuple[tuple[str, ...], Fact]:
+    """The files that it changed, and its outcome."""
+    taker = agent.part(tracker)
+    paths, outcome = taker.paths, await taker.after(agent)
+    agent.part(JobWatch).resume(taker.whole, paths)
+    return outcome
 
 
 async def _watched(agent: Agent, tool: Tool[Any], prepared: Prepared) -> Agent | None:

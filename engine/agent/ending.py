@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bosal.engine.agent.agent import Agent
+from bosal.engine.agent.job_watch import JobWatch
 from bosal.engine.agent.proof import ended_jobs
 from bosal.engine.records.facts import CallFinished, CallStarted, Fact, Noted, RequestFailed, Status, TurnEnded
 from bosal.engine.views.approvals import Approvals
@@ -59,6 +60,7 @@ async def _close(
         ended = TurnEnded(status, answer, error, tuple(turn.changed), checks.receipt, unverified, cost)
         return [*filter(None, [note]), ended] if turn.active else []
 
+    await agent.part(JobWatch).finish()
     await agent.log.commit(loose_ends)
     await agent.log.commit(receipt)
 

@@ -7,6 +7,7 @@ from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.calls import run_calls
 from bosal.engine.agent.delivery import deliver
 from bosal.engine.agent.ending import end_turn
+from bosal.engine.agent.job_watch import JobWatch
 from bosal.engine.agent.request import call_model
 from bosal.engine.agent.review import review
 from bosal.engine.agent.steps import (
@@ -41,8 +42,9 @@ def is_due(agent: Agent) -> bool:
 async def drive(agent: Agent) -> None:
     """Returns when a turn has ended, or there is nothing to do but wait."""
     allow_recall(agent)
-    rules, ended = _rules(agent), agent.state[Turn].ended
+    rules, ended, jobs = _rules(agent), agent.state[Turn].ended, agent.part(JobWatch)
     while (now := agent.state[Turn].ended) is None or now is ended:
+        await jobs.step()
         match step := next_step(agent.state, rules):
             case CallModel(text_only):
                 await call_model(agent, text_only)
@@ -69,6 +71,7 @@ async def drive(agent: Agent) -> None:
             case End(status, error, answer):
                 await end_turn(agent, status, error, answer)
             case Rest():
+                await jobs.rest()
                 return
             case _:
                 assert_never(step)

@@ -10,7 +10,7 @@ from bosal.engine.config import Config
 from bosal.engine.host.secrets import Secrets
 from bosal.engine.host.snapshots.scan import LARGEST_FILE
 from bosal.engine.host.snapshots.store import Store
-from bosal.engine.host.snapshots.trees import Change, Entry
+from bosal.engine.host.snapshots.trees import Change, Entry, stored_changes
 from bosal.engine.records.base import encodable
 from bosal.engine.records.details import Diff
 from bosal.engine.records.reports import Line, Table
@@ -24,6 +24,7 @@ MOST_DIFFS = 50
 _LARGEST_DIFFED = 2 << 20
 
 UNCOVERED = f"Undo does not cover what commands do in ignored folders, in .git or to files over {LARGEST_FILE >> 20} MB"
+_WHILE_A_JOB_RAN = "changed while a job ran"
 _WHY_LEFT = {
     "conflict": "it has been changed since, in a way that cannot be merged",
     "occupied": "it holds other files",
@@ -42,8 +43,14 @@ _WHY_LEFT = {
 async def of_job(config: Config, store: Store, job: Job, redo: bool) -> list[Part]:
     plan = job.plan
     verbs = dict.fromkeys(plan.merged, "merge")
+    by_jobs = [effect.pair for effect in job.effects if effect.began.jobs and not redo]
+    doubts = {change.path: _WHILE_A_JOB_RAN for changes in await stored_changes(store, by_jobs) for change in changes}
     rows = [
-        (verbs.get(change.path) or ("restore" if change.after else "remove"), _name(config, change), _detail(change))
+        (
+            verbs.get(change.path) or ("restore" if change.after else "remove"),
+            _name(config, change),
+            ", ".join(filter(None, (_detail(change), doubts.get(change.path)))),
+        )
         for change in plan.changes
     ]
     left = [("leave", _name(config, change), _WHY_LEFT[why]) for change, why in plan.left]
@@ -71,8 +78,14 @@ def limits(effects: Sequence[Effect]) -> list[Line]:
     lines = []
     if any(one.cut for one in ended):
         lines.append(Line("A call was cut off. Files that changed after it had stopped count as yours.", "warning"))
+    if any(effect.began.jobs for effect in effects):
+        text = "What you saved while a job ran counts as the job's. After an undo, redo brings it back."
+        lines.append(Line(text, "warning"))
+    if left := dict.fromkeys(name for effect in effects for name in effect.left):
+        text = f"These changed while a job ran and Bosal waited for you. That counts as yours: {listed(left, 20)}"
+        lines.append(Line(text, "warning"))
     if any(one.jobs for one in ended):
-        lines.append(Line("A background job ran. What it wrote between calls counts as yours, and stays.", "warning"))
+        lines.append(Line("A background job ran. What it wrote outside its turn counts as yours, and stays.", "quiet"))
     if any(effect.began.whole for effect in effects):
         names = listed(dict.fromkeys(name for one in ended for name in one.uncovered), 8)
         lines.append(Line(f"{UNCOVERED}{f', such as {names}' if names else '.'}", "quiet"))

@@ -3,6 +3,7 @@
 from bosal.engine.agent.abilities.hooks import due
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.ending import end_turn
+from bosal.engine.agent.job_watch import JobWatch
 from bosal.engine.agent.proof import ended_jobs, objection
 from bosal.engine.context.answer_schema import Mismatch, conforming
 from bosal.engine.records.facts import Noted
@@ -19,6 +20,7 @@ _UNVERIFIED = (
 
 
 async def review(agent: Agent, answer: str) -> None:
+    await agent.part(JobWatch).look()
     if ended := [*ended_jobs(agent)]:
         return await agent.log.append(*ended)  # the loop comes back here, unless a message came meanwhile
     if not await _ready(agent):

@@ -10,6 +10,7 @@ from bosal.engine.host.process import Argv, Family
 from bosal.engine.host.secrets import Secrets
 
 _THROTTLE = 0.1  # seconds between two calls of a watcher
+_LEFT_RUNNING = 0.2  # seconds between looks at what has outlasted its shell
 
 
 class Command:
@@ -40,6 +41,16 @@ class Command:
     @property
     def running(self) -> bool:
         return not self.ended.done()
+
+    @property
+    def active(self) -> bool:
+        """Whether it runs, or something that it left behind with `&` does."""
+        return self.running or self._process.active
+
+    async def gone(self) -> None:
+        await asyncio.wait([self.ended])
+        while self.active:  # those processes are no children of Bosal's, so nothing reports their end
+            await asyncio.sleep(_LEFT_RUNNING)
 
     @property
     def status(self) -> int | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -93,6 +94,7 @@ class Shell:
         self._foreground: dict[Command, asyncio.Future[None]] = {}
         self._job_count = 0
         self.jobs: dict[str, Command] = {}
+        self.by_call: WeakValueDictionary[str, Command] = WeakValueDictionary()  # what each call started or is about
 
     @property
     def jobs_running(self) -> int:

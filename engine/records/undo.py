@@ -13,6 +13,7 @@ class EffectBegan(Fact, frozen=True):
     turn: str
     snapshot: str
     paths: tuple[str, ...] = ()  # all that the call can change, if that is known
+    jobs: bool = False  # it stands for no call, but for a time in which jobs ran
 
     @property
     def whole(self) -> bool:
@@ -30,6 +31,15 @@ class EffectEnded(Fact, frozen=True):
     uncovered: tuple[str, ...] = ()  # some of what the snapshots leave out
     jobs: bool = False  # a background job ran on after it
     cut: bool = False  # worked out later, from the files that changed while the call still ran
+
+
+class JobsChanged(Fact, frozen=True):
+    """Files changed between calls, while jobs ran."""
+
+    turn: str
+    files: tuple[str, ...]
+    calls: tuple[str, ...]  # that started those jobs
+    left: bool = False  # the turn was waiting for the user, so they count as the user's
 
 
 class UndoBegan(Fact, frozen=True):

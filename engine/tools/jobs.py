@@ -25,6 +25,7 @@ class Read(Stop, frozen=True):
 def _find(number: int, context: Context) -> Command:
     jobs = context.shell.jobs
     if job := jobs.get(str(number)):
+        context.shell.by_call[context.call] = job
         return job
     known = "; ".join(f"{name} ({one_line(job.text, 40)})" for name, job in jobs.items())
     advice = f"The jobs are: {known}." if known else "Jobs end when Bosal exits. Start it again with shell."

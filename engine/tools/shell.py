@@ -44,7 +44,7 @@ async def _prepare(arguments: Run, context: Context) -> Prepared:
     unsandboxed = arguments.unsandboxed and await context.shell.may_leave()
 
     async def run(grant: Grant) -> Result:
-        command = await context.shell.start(
+        command = context.shell.by_call[context.call] = await context.shell.start(
             text,
             folder,
             timeout=arguments.timeout or (None if arguments.background else DEFAULT_TIMEOUT),

@@ -7,7 +7,7 @@ from msgspec import Struct
 from bosal.engine.records.checks import Aim, CheckRan
 from bosal.engine.records.facts import CallFinished, Check, Row, TurnEnded, TurnStarted
 from bosal.engine.records.hooks import HookChanged
-from bosal.engine.records.undo import Drifted, UndoBegan
+from bosal.engine.records.undo import Drifted, JobsChanged, UndoBegan
 from bosal.engine.records.workers import WorkerHeard
 from bosal.engine.views.fold import Fold, on
 
@@ -37,6 +37,7 @@ class Checks(Fold):
         self.hidden = ""  # the turn's last check whose status was hidden
         self._runs: list[_Run] = []
         self._edited: set[str] = set()  # the code that this turn changed
+        self._only_check: set[str] = set()  # the calls whose command does nothing else
         self._inherited = False  # an earlier turn changed code, and was neither checked nor accepted
         # The newest result. It counts as a change unless a CheckRan follows that explains it.
         self._last: tuple[str, int, set[str]] | None = None
@@ -105,9 +106,20 @@ class Checks(Fold):
             self._settle()
             self.state = row.seq
 
+    @on(JobsChanged)
+    def _jobs_changed(self, fact: JobsChanged, row: Row) -> None:
+        self._settle()
+        code = {path for path in fact.files if not is_prose(path)}
+        if self._only_check.issuperset(fact.calls):
+            code &= self._edited
+        self.state = row.seq if code else self.state
+        self._edited |= set() if fact.left else code
+
     @on(CheckRan)
     def _ran(self, fact: CheckRan, row: Row) -> None:
         state = fact.state
+        if not fact.edits:
+            self._only_check.add(fact.call)
         if self._last and self._last[0] == fact.call:
             if not fact.edits:  # caches, reports and build output; but a rewritten source is still a change
                 self._last[2].intersection_update(self._edited)

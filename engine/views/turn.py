@@ -19,6 +19,7 @@ from bosal.engine.records.facts import (
 )
 from bosal.engine.records.hooks import HookChanged
 from bosal.engine.records.messages import Reply, ToolCall
+from bosal.engine.records.undo import JobsChanged
 from bosal.engine.records.workers import Idled, PatchOffered, SummingUp, WorkerHeard
 from bosal.engine.views.fold import Fold, on
 
@@ -120,6 +121,10 @@ class Turn(Fold):
     @on(HookChanged)
     def _hook_changed(self, fact: HookChanged, row: Row) -> None:
         self.changed.update(dict.fromkeys(fact.files))
+
+    @on(JobsChanged)
+    def _jobs_changed(self, fact: JobsChanged, row: Row) -> None:
+        self.changed.update(dict.fromkeys(() if fact.left else fact.files))
 
     @on(Idled)
     def _idled(self, fact: Idled, row: Row) -> None:

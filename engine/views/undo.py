@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bosal.engine.records.facts import Delivered, Row, Said, TurnStarted
-from bosal.engine.records.undo import Drifted, EffectBegan, EffectEnded, UndoBegan, UndoEnded
+from bosal.engine.records.undo import Drifted, EffectBegan, EffectEnded, JobsChanged, UndoBegan, UndoEnded
 from bosal.engine.views.fold import Fold, on
 
 KEPT_TURNS = 100
@@ -16,6 +16,7 @@ Pair = tuple[str, str]  # the snapshots before and after
 class Effect:
     began: EffectBegan
     row: Row
+    left: list[str]  # of its whole turn: what changed during waits for the user while a job ran
     ended: EffectEnded | None = None
     ended_at: int = 0  # a row's seq
 
@@ -42,6 +43,7 @@ class Effects(Fold):
         self.by_id: dict[str, Effect] = {}
         self.open: dict[str, Effect] = {}  # those whose call still runs, or was cut off
         self.undoings: list[Undoing] = []  # the last is the first to be redone
+        self._left: dict[str, list[str]] = {}
         self._intents: dict[str, UndoBegan | None] = {}  # None once it has ended
 
     def turns(self, *, undone_too: bool = False) -> dict[str, list[Effect]]:
@@ -70,7 +72,12 @@ class Effects(Fold):
     @on(EffectBegan)
     def _began(self, fact: EffectBegan, row: Row) -> None:
         if fact.id not in self.by_id:  # or else it is a fork's copy
-            self.by_id[fact.id] = self.open[fact.id] = Effect(fact, row)
+            self.by_id[fact.id] = self.open[fact.id] = Effect(fact, row, self._left.setdefault(fact.turn, []))
+
+    @on(JobsChanged)
+    def _jobs_changed(self, fact: JobsChanged, row: Row) -> None:
+        if fact.left:
+            self._left.setdefault(fact.turn, []).extend(fact.files)
 
     @on(EffectEnded)
     def _ended(self, fact: EffectEnded, row: Row) -> None:
@@ -110,17 +117,15 @@ class Checkpoint(Fold):
     def __init__(self) -> None:
         self.whole = ""
         self.since: list[Pair] = []
-        self._last: EffectBegan | None = None
 
     @on(EffectBegan)
     def _began(self, fact: EffectBegan, row: Row) -> None:
-        self._last = fact
         if fact.whole:
             self.whole, self.since = fact.snapshot, []
 
     @on(EffectEnded)
     def _ended(self, fact: EffectEnded, row: Row) -> None:
-        if fact.after and self._last and self._last.whole and not fact.cut:
+        if fact.after and fact.before == self.whole:
             self.whole = fact.after
         elif fact.after:
             self.since.append((fact.before, fact.after))

@@ -124,3 +124,12 @@ async def test_bosals_own_helpers_have_no_hooks(agent, model, hook):
     outfit = {"endpoint": parent.model.endpoint, "tools": parent.tools, "mode": parent.mode, "max_steps": 5}
     async with child_of(parent, spender="history", system="You keep the history.", **outfit) as child:
         assert (await carry_out(child, "Look")).status == "done" and "Error" not in model.results()[0]
+
+
+@pytest.mark.parametrize(("ending", "status"), [("", "done"), ("; exit 2", "failed")])
+async def test_what_a_prompt_hook_changes_belongs_to_the_turn_that_it_opens(agent, workspace, hook, ending, status):
+    hook("prompt", f"echo hook > made{ending}")
+    outcome = await agent.turn(*[say("Done.")] * (status == "done"))
+    assert (outcome.status, outcome.changed_files) == (status, ("made",))
+    await agent.send(Undo())
+    assert not (workspace / "made").exists()

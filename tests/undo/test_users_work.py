@@ -84,7 +84,7 @@ async def test_a_stale_preview_is_refused(agent, turns, workspace):
     assert "bosal" in (workspace / "f").read_text()
 
 
-async def test_a_jobs_time_between_calls_is_the_users(agent, turns, workspace):
+async def test_a_jobs_time_between_turns_is_the_users(agent, turns, workspace):
     await agent.call("shell", command="sleep 100", background=True)
     (workspace / "mine").write_text("user")
     await turns.shell("touch bosal")

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 
 import msgspec
 
+from bosal.engine.agent import effects
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.hooks import answers
 from bosal.engine.agent.hooks.answers import Answer
 from bosal.engine.agent.hooks.changes import news_of
-from bosal.engine.agent.tracking import Tracker
 from bosal.engine.config.settings import Hook
 from bosal.engine.host.capture import CAPTURE
 from bosal.engine.host.shell import firm_limit
 from bosal.engine.host.snapshots.store import SnapshotError
 from bosal.engine.records.base import BosalError, Json, encodable, map_text
-from bosal.engine.views.turn import Turn
 from bosal.engine.waiting import uninterrupted
 
 _WAY_OUT = "To run the hook outside it, give it sandbox = false."
@@ -31,21 +30,20 @@ async def run(agent: Agent, hooks: Sequence[Hook], event: Json) -> list[Answer]:
     common = {"session_id": agent.log.id, "cwd": str(agent.policy.root), "worker": agent.above is not None}
     stdin = msgspec.json.encode(map_text(common | event, encodable)) + b"\n"
     async with agent.part(_one_at_a_time):
-        if not (agent.state[Turn].active and agent.policy.writable):
+        if not agent.policy.writable:
             return await _each(agent, hooks, stdin)
-        tracker = agent.part(Tracker)
         try:
-            await agent.log.append(*await tracker.before(agent, ()))
+            await agent.log.append(*await effects.begin(agent))
         except SnapshotError as error:
             return [answers.broken(hook, f"was not run. {error}") for hook in hooks]
         try:
             return await _each(agent, hooks, stdin)
         finally:
-            await uninterrupted(_settle(agent, tracker))
+            await uninterrupted(_settle(agent))
 
 
-async def _settle(agent: Agent, tracker: Tracker) -> None:
-    changed, ended = await tracker.after(agent)
+async def _settle(agent: Agent) -> None:
+    changed, ended = await effects.end(agent)
     await agent.log.append(ended, *await news_of(agent, changed, ended))
 
 
