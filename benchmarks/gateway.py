@@ -1,6 +1,7 @@
 """The gateway under load and faults: who got an answer, how fast events were acknowledged, and its memory.
 
 Run it from the repository's root: python benchmarks/gateway.py
+An open conversation holds its history. To see memory apart from that, add: --kills 0 --rounds 80 --turns 5
 """
 
 import argparse
@@ -21,6 +22,8 @@ from support.feishu_gateway import Gateway
 from support.harness import Program, provider_environment, scratch_environment
 from support.model_server import ModelServer
 
+SIZES = {"chats": 50, "rounds": 20, "kills": 3, "seed": 1, "turns": 0}
+
 
 def measure(transport: str, options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as model, contextlib.closing(Feishu()) as feishu:
@@ -29,9 +32,7 @@ def measure(transport: str, options: argparse.Namespace) -> None:
         before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         gateway = Gateway(program, feishu, feishu_trial.people(options.chats)).start(transport=transport)
         try:
-            trial = feishu_trial.run(
-                gateway, model, chats=options.chats, rounds=options.rounds, kills=options.kills, seed=options.seed
-            )
+            trial = feishu_trial.run(gateway, model, **{name: getattr(options, name) for name in SIZES})
         finally:
             gateway.process.kill()
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -52,7 +53,7 @@ def measure(transport: str, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--transport", choices=("websocket", "webhook"), action="append")
-    for name, default in (("chats", 50), ("rounds", 20), ("kills", 3), ("seed", 1)):
+    for name, default in SIZES.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     for transport in options.transport or ("websocket", "webhook"):

@@ -24,7 +24,7 @@ from bosal.engine.runtime.locks import InUse
 from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.turn import Inbox, Turn
 
-IDLE = 30  # seconds after which a conversation with nothing to do is closed
+IDLE = 5  # seconds after which a conversation with nothing to do is closed
 MOST_FILES = 10
 DOWNLOAD_ATTEMPTS = 4
 HELP = """\

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -48,6 +49,7 @@ async def serve(config: Config, settings: Settings) -> None:
         api = exits.enter_context(contextlib.closing(Api(settings)))
         settings = await _introduced(settings, api)
         undecided = await follow_undecided(engine)
+        gc.freeze()  # so that a collection has little to go through
         try:
             async with asyncio.TaskGroup() as tasks:
                 await Gateway(settings, store, engine, api, undecided, tasks).run()
@@ -98,6 +100,7 @@ class Gateway:
         self._connection: Connection | None = None
         self._lost: BosalError | None = None
         self._signals = 0
+        self._litter = False
         self._stopping = asyncio.Event()
 
     async def run(self) -> None:
@@ -130,6 +133,9 @@ class Gateway:
         return Mail(self._store, self._outbox.wake, person, thread)
 
     async def _look(self) -> None:
+        if self._litter:  # a closed conversation is a cycle, and by itself Python collects old ones rarely
+            self._litter = False
+            gc.collect()
         self._outbox.wake()
         await self._engine.catch_up()
         for request in self._store.all_requests():
@@ -154,6 +160,7 @@ class Gateway:
             await chat.serve()
         finally:
             del self._chats[thread]
+            self._litter = True
 
     def _stop(self, error: BosalError | None = None) -> None:
         self._lost = self._lost or error

@@ -65,7 +65,7 @@ class Feishu:
     def deliver(self, event):
         """Repeats an event until it is acknowledged, as Feishu does."""
         while (answer := self.push(event)) is None:
-            self.until(lambda: self.webhook or self._socket)
+            self.until_reachable()
             with self.changed:
                 self.changed.wait(0.05)
         return answer
@@ -75,6 +75,9 @@ class Feishu:
             result = self.changed.wait_for(lambda: self.problems or condition(), seconds)
         assert result and not self.problems, (self.problems, [(one.to, one.text[:300]) for one in self.sent[-9:]])
         return result
+
+    def until_reachable(self):
+        self.until(lambda: self.webhook or self._socket)
 
     def replies(self, to, least=1):
         self.until(lambda: sum(one.to == to for one in self.sent) >= least)

@@ -31,8 +31,11 @@ def people(chats):
     return [f"ou_{number}" for number in range(chats)]
 
 
-def run(gateway, model, *, chats, rounds, kills, seed):
-    """Each chat sends a message a round. Asserts that each reached the model at most once, and got its one reply."""
+def run(gateway, model, *, chats, rounds, kills, seed, turns=0):
+    """Each chat sends a message a round. Asserts that each reached the model at most once, and got its one reply.
+
+    With `turns`, each chat moves to a new thread, and so a new conversation, after that many rounds.
+    """
     feishu, chance, trial = gateway.feishu, random.Random(seed), Trial()
     heard, events = Counter(), []
 
@@ -62,12 +65,14 @@ def run(gateway, model, *, chats, rounds, kills, seed):
 
     weather, model.fallback, feishu.fault = random.Random(seed), echo, fault
     killed = chance.sample(range(rounds), kills)
+    feishu.until_reachable()
     with ThreadPoolExecutor(chats) as senders:
         for round in range(rounds):
             for chat, person in enumerate(people(chats)):
                 group = {"group": f"oc_{chat}", "mentions": [BOT]} if chat % 2 else {}
                 text = f"{'@_user_1 ' if group else ''}question {chat}-{round}"
-                events.append(message(text, person=person, id=f"om_{chat}-{round}", **group))
+                thread = f"omt_{round // turns}" if turns else None
+                events.append(message(text, person=person, id=f"om_{chat}-{round}", thread=thread, **group))
             batch = events[-chats:] + chance.choices(events, k=max(1, chats // 5))
             trial.repeats += len(batch) - chats
             chance.shuffle(batch)
