@@ -24,7 +24,7 @@ from bosal.engine.tools.catalogue import arguments_of, spec, tool_named
 from bosal.engine.tools.tool import Interrupted, Prepared, Result, Tool
 from bosal.engine.views.approvals import Approval, Approvals, Unknowns
 from bosal.engine.views.choices import Told
-from bosal.engine.views.turn import Inbox
+from bosal.engine.views.turn import Inbox, Turn
 from bosal.engine.waiting import uninterrupted
 
 READS_AT_ONCE = 4
@@ -98,7 +98,8 @@ async def _run(
     approval: Approval | None,
     by_user: bool,
 ) -> None:
-    tracked = judgement.changes and not by_user
+    retried = by_user and any(cut.call.id in agent.state[Turn].call_ids for cut in agent.state[Unknowns].like(call))
+    tracked = judgement.changes and (retried or not by_user)
     if tool.name == "shell" and (ended := [*ended_jobs(agent)]):  # first, so that checks stay in order
         await agent.log.append(*ended)
     if not tracked:

@@ -7,13 +7,12 @@ from pathlib import Path
 from bosal.engine.agent.agent import Agent
 from bosal.engine.agent.judgement import APPROVED, Judgement, denied_by
 from bosal.engine.agent.rules import LONGEST_RULE, READERS, WRITERS, Rule, Rulebook
-from bosal.engine.host import ripgrep
+from bosal.engine.host import configuring, ripgrep
 from bosal.engine.host.commands.credentials import private_places
 from bosal.engine.host.paths import has_sensitive_name, is_sensitive, shown
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.sandbox.layout import inside, parents
 
-_CONFIGURES_BOSAL = (".bosal.toml", ".bosal", ".mcp.json")
 _STEERS_GIT = frozenset({"config", "config.worktree", "hooks", "commondir", "gitdir"})
 
 
@@ -97,9 +96,8 @@ def _guard(agent: Agent, path: Path) -> str:
     parts = _parts(agent.policy, path)
     if ".git" in parts:
         return "is git's own data"
-    linked = (os.path.realpath(folder / name) for folder in agent.policy.folders for name in _CONFIGURES_BOSAL)
-    linked_or_above = (*linked, os.path.realpath(agent.config.project.path))
-    if not set(parts).isdisjoint(_CONFIGURES_BOSAL) or any(inside(str(path), each) for each in linked_or_above):
+    named = any(f"/{name}/" in f"/{'/'.join(parts)}/" for name in configuring.NAMES)
+    if named or any(inside(str(path), place) for place in configuring.places(agent.policy)):
         return "configures Bosal"
     return "may hold secrets" if path.exists() and _is_secret(agent, path) else ""
 

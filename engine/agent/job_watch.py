@@ -10,6 +10,7 @@ from bosal.engine.host.command import Command
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.undo import EffectEnded, JobsChanged, UndoBegan
 from bosal.engine.views.approvals import Approvals
+from bosal.engine.views.turn import Turn
 from bosal.engine.waiting import uninterrupted
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class JobWatch:
         if (command := self._agent.shell.by_call.get(call)) and not self._agent.in_a_copy:
             if writes:
                 self._writers[command] = call
-            if command in self._writers and command.active:
+            if command in self._writers and command.active and self._agent.state[Turn].active:
                 self._jobs.add(command)
 
     async def pause(self) -> "Snapshot | None":

@@ -1,4 +1,5 @@
 import os
+import shlex
 import socket
 import sys
 import tempfile
@@ -7,10 +8,12 @@ import pytest
 
 from bosal.engine.host.sandbox.home import clear_stale
 from bosal.engine.records.base import BosalError
-from bosal.engine.records.facts import CallFinished
+from bosal.engine.records.commands import Interrupt
+from bosal.engine.records.facts import Asked, CallFinished
 from bosal.engine.tools import shell
 from bosal.engine.tools.tool import Grant
 from support.commands import PYTHON, granted
+from support.disk import contents, lay_out
 from support.model_server import call, say
 
 APPROVED, UNASKED = Grant(approved=True), Grant(sandbox_only=True, offline=True)
@@ -172,6 +175,39 @@ async def test_an_unasked_command_cannot_change_bosals_project_config(agent, wor
     await granted(agent, UNASKED, "echo x >> .bosal.toml; mv .bosal.toml old; rm .bosal.toml")
     assert [(path.name, path.read_text()) for path in workspace.iterdir()] == [(".bosal.toml", "# mine\n")]
     assert not (await granted(agent, APPROVED, "echo '# more' >> .bosal.toml")).failed
+
+
+@pytest.mark.parametrize("deep", [False, True], ids=["workspace", "above it, in an added folder"])
+async def test_nothing_unasked_changes_what_configures_bosal(agent, workspace, outside, deep):
+    folders = (".bosal/skills", ".agents/skills", ".claude/agents", ".claude/commands", ".claude/skills")
+    names = [".mcp.json", *(f"{folder}/a.md" for folder in folders)]
+    top = workspace / "part" if deep else workspace
+    lay_out(top, dict.fromkeys(names, "{}") | {"app/free": "", ".claude/notes": ""})
+    outside("git init -q")
+    agent.options |= {"approval": "workspace"} | ({"cwd": top / "app", "add_dir": [str(workspace)]} if deep else {})
+    before = contents(top)
+
+    writes = "; ".join(f"echo x > {name}" for name in (*names, "app/free", ".claude/notes"))
+    await agent.call("shell", command=f"cd {top}; {writes}; touch .claude/skills/new; mv .claude .old; true")
+
+    assert {name for name, _ in contents(top).items() ^ before.items()} == {"app/free", ".claude/notes"}
+    for name in (*names[1:], ".Claude/Skills/new.md"):
+        await agent.turn(call("write_file", path=str(top / name.replace("a.md", "b.md")), content=""))
+        assert f"{name.replace('a.md', 'b.md')}, which configures Bosal" in agent.facts(Asked)[-1].reason
+        await agent.send(Interrupt())
+
+
+async def test_the_stores_of_memory_and_the_gateway_are_hidden_in_their_usual_places(agent, home):
+    del agent.environ["BOSAL_HOME"]
+    agent.options["add_dir"] = [str(home)]
+    lay_out(home, {".config/bosal/config.toml": "[memory]\nenabled = false\n"})
+    config = (await agent.open()).agent.config
+    stores = (config.places.data / "memory.db", config.data / "gateway.db", config.places.config / "user.md")
+    lay_out(home, {str(path.relative_to(home)): "classified" for path in stores} | {"notes": "public"})
+    result = await agent.call("shell", command=f"cat ~/notes {shlex.join(map(str, stores))} 2>&-; true")
+    assert result.text == "public"
+    for path in stores:
+        assert (await agent.call("read_file", path=str(path))).outcome == "failed"
 
 
 async def test_a_command_leaves_the_sandbox_only_when_approved(agent, home):

@@ -25,6 +25,11 @@ def test_each_rule_follows_the_one_that_it_overrides():
     lines = filled(Layout(RULES)).split("\n")
     chains = [
         [
+            '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
+            "(deny process-info* process-info-pidinfo)",
+            "(allow process-info* process-info-pidinfo (target same-sandbox))",
+        ],
+        [
             "(deny default)",
             "(allow file-read* file-write* (subpath /w))",
             "(allow file-read* file-write* (subpath /w/.git))",

@@ -12,6 +12,7 @@ from bosal.engine.host.snapshots.packs import Pack
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import Undo
 from bosal.engine.records.facts import Noted
+from support.commands import Witness
 from support.disk import contents, lay_out
 from support.harness import AUTO
 from support.model_server import call, say
@@ -116,3 +117,18 @@ async def test_without_git_snapshots_are_taken_and_undo_says_what_it_needs(agent
     await agent.restart()
     await turns.undo()
     assert (workspace / "d/f").read_text() == "old"
+
+
+async def test_a_retry_of_a_call_that_was_cut_off_is_undone_with_its_turn(bosal, model, workspace):
+    witness = Witness(workspace / "witness")
+    model.script(call("shell", command="echo run >> made; [ -e again ] || { echo > witness; sleep 100; }"))
+    running = bosal.start("-p", "Go", *AUTO)
+    await witness.hears()
+    running.kill()
+    running.communicate()
+    (workspace / "again").touch()
+    [cut] = bosal("approvals", "list", "--json").json
+    bosal("approvals", "retry", cut["id"])
+    assert (workspace / "made").read_text() == "run\nrun\n"
+    bosal("undo", "--yes")
+    assert not (workspace / "made").exists()

@@ -103,4 +103,6 @@ async def _try(hoped: Probe) -> Probe:
     remedy = (
         _UNBLOCK if hoped.backend == "bubblewrap" else "Start Bosal outside any other sandbox, or pass --sandbox off."
     )
-    return Probe(False, hoped.backend, f"{hoped.backend} is installed but does not work: {said[:300]}", remedy)
+    return Probe(
+        False, hoped.backend, f"{hoped.backend} is installed but does not work: {said[:300].rstrip('.')}.", remedy
+    )

@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from bosal.engine.config.project import PROJECT_FILE, SERVERS_FILE
+from bosal.engine.host import configuring
 from bosal.engine.host.policy import Policy
 from bosal.engine.host.sandbox import Backend, hints, home
 from bosal.engine.host.sandbox.git import Repositories
 from bosal.engine.host.sandbox.layout import Access, Layout, inside
-
-_PROJECT_CONFIG = (PROJECT_FILE, ".bosal", SERVERS_FILE)
 
 
 class Box:
@@ -84,7 +82,7 @@ class Box:
             if path not in self._folders and not (git.levers.get(path) and os.path.realpath(path) in git.stores):
                 layout.protect(path)
         if not approved:
-            for path in (f"{folder}/{name}" for folder in self._folders for name in _PROJECT_CONFIG):
+            for path in configuring.places(self._policy):
                 layout.protect(path)
         layout.rules[f"{self._private}/cache"] = "write"
         if os.path.exists(npmrc := f"{self._private}/npmrc"):

@@ -8,12 +8,15 @@ from pathlib import Path
 from bosal.engine.host.sandbox.layout import Layout, parents
 
 # No service that starts programs, holds passwords or sends events to applications is among these.
+# Another process's variables, and so Bosal's keys, can be read in two ways, and each takes a denial of its own.
 _BASE = """\
 (version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty user-preference-read system-socket)
 (allow signal (target same-sandbox))
-(allow process-info* (target same-sandbox))
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(deny process-info* process-info-pidinfo)
+(allow process-info* process-info-pidinfo (target same-sandbox))
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow mach-lookup
   (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.system.opendirectoryd.membership")
