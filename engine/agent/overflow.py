@@ -14,7 +14,7 @@ from bosal.engine.views.history import History
 
 _STATED = re.compile(
     r"(?:context (?:length|size|window)|prompt length|token limit|tokens allowed)(?: is| of| only|[ :(])+(\d{3,9})\b"
-    r"|\b(\d{3,9}) maximum"
+    r"|\b(\d{3,9}) maximum|context limit: \d+ \+ \d+ > (\d{3,9})\b"
 )
 
 
@@ -22,7 +22,7 @@ async def learn(agent: Agent, error: ProviderError) -> None:
     """Takes the window that the server names. Failing that, it is the largest request known to pass, or a guess."""
     history, budget, now = agent.state[History], budget_for(agent), await counted(agent)
     stated = _STATED.search(re.sub(r"(?<=\d),(?=\d{3})", "", str(error).lower()))
-    window = int(stated[1] or stated[2]) if stated else budget.window
+    window = int(stated[1] or stated[2] or stated[3]) if stated else budget.window
     smaller = within(budget, window)
     if window >= budget.window or (now.tokens <= smaller.room and smaller.output == budget.output):
         # A server that names the window which was assumed shows only that the count was a little low.

@@ -39,7 +39,6 @@ _STOPS: dict[str, Stop] = {
     "refusal": "refusal",
     "schema_enforcement_failed": "malformed",
 }
-_SCHEMA_PROBLEM = "Your tool call did not match the tool's schema, so nothing was run. Make the call again."
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 # Models up to Claude 4.5 have no adaptive thinking: they take a number of tokens.
 _TAKES_BUDGET = re.compile(r"claude-(3-|[a-z]+-4(-[015]\b|-20|@))")
@@ -197,5 +196,4 @@ class AnthropicDecoder(Decoder):
                 parts.append(ToolCall(block.get("id") or "", block["name"], text or whole))
         usage = Usage(*self._counts.values())
         known = self._counted_output and usage.whole_input
-        problem = _SCHEMA_PROBLEM if self._stop == "malformed" else ""
-        return Reply(tuple(parts), self._stop, "", usage if known else None, problem)
+        return Reply(tuple(parts), self._stop, "", usage if known else None)

@@ -30,7 +30,17 @@ if TYPE_CHECKING:
 
 _ID = re.compile(r"[!-~]{1,40}")  # some models read their own ids, such as `functions.search:0`
 _OPENAI_MODEL = re.compile(r"gpt-[5-9]|o\d")
-_STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+# Beside OpenAI's own finish reasons, those of Mistral, Z.ai, vLLM, Gemini and DeepSeek.
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "model_length": "length",
+    "model_context_window_exceeded": "length",
+    "content_filter": "refusal",
+    "sensitive": "refusal",
+    "function_call_filter": "malformed",
+}
+_FAILURES = ("error", "abort", "network_error", "insufficient_system_resource")
+_MOST_SEAMS = 64  # places in one call's arguments that are tried for its end; each try reads them all
 
 
 class ChatCodec(Codec):
@@ -113,12 +123,16 @@ class _Call:
         self.id, self.name = "", name
         self.pieces: list[str] = []
         self.raw: Json | None = None
+        self._seams = 0
 
     def is_followed_by(self, id: str, name: str, piece: str) -> bool:
         """Whether a delta at this call's index starts another call. Servers reuse indexes and leave out ids."""
         if name and self.name and (name != self.name or (id and self.id and id != self.id)):
             return True
         if not (piece.startswith("{") and self.pieces and self.pieces[-1].rstrip().endswith("}")):
+            return False
+        self._seams += 1
+        if self._seams > _MOST_SEAMS:
             return False
         try:
             msgspec.json.decode("".join(self.pieces), type=msgspec.Raw)
@@ -133,6 +147,7 @@ class ChatDecoder(Decoder):
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field = ""
+        self._asides: list[str] = []  # reasoning that came as content, and does not go back
         self._details: list[Json] = []
         self._calls: list[_Call] = []
         self._open: dict[int | None, _Call] = {}
@@ -149,7 +164,7 @@ class ChatDecoder(Decoder):
             if delta := choice.get("delta"):
                 self._extend(delta)
             if finish := choice.get("finish_reason"):
-                if finish in ("error", "abort", "insufficient_system_resource"):
+                if finish in _FAILURES:
                     raise Reported({"error": choice.get("error") or f"the reply ended with {finish}"})
                 # Totals from before the end are only running totals, so they are not taken.
                 self._finish, self._usage = finish, event.get("usage") or choice.get("usage") or self._usage
@@ -161,8 +176,12 @@ class ChatDecoder(Decoder):
                 self._reasoning.append(thought)
                 self.on_delta(thought, True)
                 break
-        if text := delta.get("content") or delta.get("refusal"):
-            self._refused |= not delta.get("content")
+        if isinstance(content := delta.get("content"), list):  # Mistral's models, once they reason
+            self._asides.append("".join(inner["text"] for part in content for inner in part.get("thinking", ())))
+            self.on_delta(self._asides[-1], True)
+            content = "".join(part.get("text", "") for part in content)
+        if text := content or delta.get("refusal"):
+            self._refused |= not content
             self._text.append(text)
             self.on_delta(text, False)
         for call in delta.get("tool_calls") or ():
@@ -192,24 +211,25 @@ class ChatDecoder(Decoder):
         raw: Json = {self._reasoning_field: thought} if thought else {}
         if self._details:
             raw["reasoning_details"] = _whole_details(self._details)
-        if raw:
-            parts.append(Reasoning(thought, raw))
+        if (thought := thought + "".join(self._asides)) or raw:
+            parts.append(Reasoning(thought, raw or None))
         if self._text:
             parts.append(Text("".join(self._text)))
         parts += [ToolCall(call.id, call.name, "".join(call.pieces), call.raw) for call in self._calls]
-        stop = "refusal" if self._refused else _STOPS.get(self._finish, "end")
+        stop = "refusal" if self._refused else _STOPS.get(self._finish.partition(":")[0], "end")
         return Reply(tuple(parts), stop, "", openai_usage(self._usage, "prompt_tokens", "completion_tokens"))
 
 
 def _whole_details(deltas: list[Json]) -> list[Json]:
     """OpenRouter streams each signed block of reasoning in pieces, and wants it back whole."""
-    blocks: list[Json] = []
+    blocks: list[tuple[Json, str | None, list[str]]] = []  # each with the field that is streamed, and its pieces
     for delta in deltas:
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(delta.get("type", ""))
-        last = blocks[-1] if blocks else {}
+        last = blocks[-1][0] if blocks else {}
         if field and all(last.get(key) == delta.get(key) for key in ("type", "index")) and not last.get("signature"):
-            joined = (last.get(field) or "") + (delta.get(field) or "")
-            last |= {key: value for key, value in delta.items() if value} | {field: joined}
+            last |= {key: value for key, value in delta.items() if value}
         else:
-            blocks.append(dict(delta))
-    return blocks
+            blocks.append((dict(delta), field, []))
+        if field and delta.get(field):
+            blocks[-1][2].append(delta[field])
+    return [block | {field: "".join(pieces)} if field and pieces else block for block, field, pieces in blocks]

@@ -33,6 +33,8 @@ from bosal.engine.records.messages import (
 OnDelta = Callable[[str, bool], None]
 
 MAX_ARGUMENT_DEPTH = 48
+MOST_TOKENS = 10**8  # in a count that is believed
+_BAD_CALL = "Your tool call was malformed or did not match the tool's schema, so nothing was run. Make the call again."
 _PLAIN_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 # The SDKs' types require these of every body, so heads and options both name them. They are written once.
 _IN_THE_HEAD = ("model", "stream", "messages")
@@ -112,7 +114,11 @@ class Codec(ABC):
     def finish(self, reply: Reply) -> Reply:
         """Makes a decoded reply fit to store: checked types, no lone surrogates, Bosal's own tool names."""
         parts = tuple(self._finish_call(p, reply.stop) if isinstance(p, ToolCall) else p for p in reply.parts)
-        reply = msgspec.structs.replace(reply, parts=parts, origin=self.endpoint.origin)
+        problem = reply.problem or (_BAD_CALL if reply.stop == "malformed" else "")
+        # A count below zero, which some servers send for "unknown", would be booked as a refund.
+        counts = msgspec.structs.astuple(reply.usage or Usage())
+        usage = reply.usage if all(type(count) is int and 0 <= count <= MOST_TOKENS for count in counts) else None
+        reply = Reply(parts, reply.stop, self.endpoint.origin, usage, problem)
         return msgspec.json.decode(dump(reply), type=Reply)
 
     def _finish_call(self, call: ToolCall, stop: Stop) -> ToolCall:
@@ -207,7 +213,7 @@ def dump(value: object) -> bytes:
 
 def openai_usage(usage: Json | None, sent: str, made: str) -> Usage | None:
     """Reads usage whose input count includes the cached tokens. Servers that do not count send zeros."""
-    if not usage or not usage.get(sent) or usage.get(made) is None:
+    if not usage or (usage.get(sent) or 0) <= 0 or usage.get(made) is None or usage[made] < 0:
         return None
     details = usage.get(f"{sent}_details") or {}
     read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0

@@ -35,8 +35,9 @@ _STATUSES = {
     "permission": 403,
     "not_found": 404,
     "rate_limit|throttl": 429,
-    "invalid|validation|policy|bad_?request": 400,
+    "invalid|validation|policy|bad_?request|image|mismatch": 400,
 }
+_PASSING = "The trouble is at the provider: try again in a while."
 BASE_URL_ADVICE = "Check `base_url` and `protocol`: the URL ends in /v1 for every protocol but `anthropic`."
 
 
@@ -91,6 +92,11 @@ async def refused(
     if 300 <= status < 400:
         message = f"a redirect to {headers.get('location', 'nowhere')}"
     fault, advice = _judge(endpoint, status, f"{labels} {message}".lower())
+    # The vendors' SDKs take this header's word over the status.
+    if (again := headers.get("x-should-retry")) == "true" and fault == "rejected":
+        fault, advice = "transient", _PASSING
+    elif again == "false" and fault == "transient":
+        fault = "rejected"
     wait = retry_after(headers) if fault == "transient" else None
     if wait and wait > LONGEST_WAIT:
         advice = f"It asks for a wait of {math.ceil(wait / 60):,} minutes. Try again then, or use --provider."
@@ -127,7 +133,7 @@ def _judge(endpoint: Endpoint, status: int, said: str) -> tuple[Fault, str]:
     if status == 429:
         return "transient", "This is a rate limit: wait a little, then try again."
     if status in (408, 409) or (status >= 500 and status != 501):
-        return "transient", "The trouble is at the provider: try again in a while."
+        return "transient", _PASSING
     if status in (404, 405, 501):
         return "rejected", f"Check the model's name, {endpoint.model}. {BASE_URL_ADVICE}"
     if re.search(r"support\w* tool|tools? (param|choice|use).{0,40}(requires|not supported)", said):

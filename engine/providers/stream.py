@@ -44,7 +44,8 @@ async def read_reply(codec: Codec, body: bytes, chunks: AsyncIterator[bytes], on
         advice = "If it recurs, check `protocol` and the server's version."
         return ProviderError("transient", f"{message}: {faults.quoted(endpoint, data)}. {advice}", maybe_billed=True)
 
-    source = EventSource(httpx.Response(200, headers={"content-type": "text/event-stream"}, content=bounded()))
+    headers = {"content-type": "text/event-stream; charset=utf-8-sig"}  # a stream may begin with a byte order mark
+    source = EventSource(httpx.Response(200, headers=headers, content=bounded()))
     async with aclosing(source.aiter_sse()) as events:
         async for event in events:
             if not event.data:
@@ -66,7 +67,7 @@ async def read_reply(codec: Codec, body: bytes, chunks: AsyncIterator[bytes], on
                             pass
                 break
     if not data:
-        raise _no_events(codec, start.decode(errors="replace").strip())
+        raise _no_events(codec, start.decode("utf-8-sig", "replace").strip())
     try:
         reply = (decoded := decoder.reply()) and codec.finish(decoded)
     except _WRONG_SHAPE:
@@ -79,7 +80,7 @@ async def read_reply(codec: Codec, body: bytes, chunks: AsyncIterator[bytes], on
 
 def _no_events(codec: Codec, text: str) -> ProviderError:
     endpoint = codec.endpoint
-    if not text or text.startswith((":", "event", "data")):
+    if any(field.startswith(text[: len(field)]) for field in (":", "event:", "data:", "id:", "retry:")):
         return faults.cut_short(endpoint)
     with suppress(*_WRONG_SHAPE):
         if json.loads(text)["error"]:

@@ -158,7 +158,7 @@ async def list_models(endpoint: Endpoint, headers: dict[str, str]) -> list[str]:
         async with kind(api_key="unused", base_url=endpoint.base_url, http_client=http, max_retries=0) as client:
             async for page in (await client.models.list()).iter_pages():
                 known = len(names)
-                names.update((str(model.id), None) for model in page.data)
+                names.update((str(model.id), None) for model in page.data or ())  # Ollama with none says null
                 if len(names) == known or len(names) >= MAX_MODELS:
                     break
     except Exception as error:  # the SDKs do not check what a server sends, so a wrong one can raise anything

@@ -148,6 +148,7 @@ async def test_the_prompt_budget_caps_the_bytes(agent, model, workspace, provide
     [
         "prompt is too long",
         "prompt is too long: 9123 tokens > 8000 maximum",
+        "input length and `max_tokens` exceed context limit: 7123 + 1000 > 8000, decrease input length",
         "This model's maximum context length is 8,000 tokens. However, you requested 17000 tokens.",
         "request (9123 tokens) exceeds the available context size (8000 tokens), try increasing it",
     ],

@@ -3,6 +3,7 @@ import json
 import socket
 import time
 from email.utils import formatdate
+from typing import get_args
 
 import pytest
 
@@ -35,6 +36,20 @@ async def test_a_refusal_names_its_cause_and_remedy(talk, status, kind, message,
         error = await talk(protocol).failure(fail(status, message, kind=kind))
         assert (error.fault, error.maybe_billed) == (fault, False)
         assert message in str(error) and remedy in str(error)
+
+
+@pytest.mark.parametrize(("status", "word", "fault"), [(500, "false", "rejected"), (400, "true", "transient")])
+async def test_the_servers_word_on_retrying_counts(talk, status, word, fault):
+    assert (await talk("anthropic").failure(fail(status, headers={"x-should-retry": word}))).fault == fault
+
+
+async def test_of_the_codes_for_a_failed_response_only_passing_ones_are_tried_again(talk):
+    from openai.types.responses import ResponseError
+
+    chat, codes = talk("responses"), get_args(ResponseError.model_fields["code"].annotation)
+    faults = {code: (await chat.failure(error_in_stream(say("Half"), "No", kind=code))).fault for code in codes}
+    passing = {code for code, fault in faults.items() if fault == "transient"}
+    assert passing == {"server_error", "rate_limit_exceeded", "vector_store_timeout"}
 
 
 @pytest.mark.parametrize(
@@ -74,6 +89,7 @@ async def test_an_unfinished_stream_is_no_answer(talk, protocol):
     [
         events(chunk(content="Half"), "[DONE]"),
         events(chunk(content="Half"), chunk("error"), "[DONE]"),
+        events(chunk(content="Half"), chunk("network_error"), "[DONE]"),
         events(chunk(content=["not", "text"]), chunk("stop")),
         events("null"),
         events("[" * 100_000),

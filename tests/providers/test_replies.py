@@ -161,3 +161,31 @@ async def test_reasoning_that_only_the_server_holds_is_not_referred_to(talk, ser
     await chat.ask(verbatim(sse({"type": "response.completed", "response": {"output": output}})))
     await chat.ask(say("Done."))
     assert server.requests[-1]["input"][1] == {"type": "function_call", "call_id": "a", "name": "f", "arguments": "{}"}
+
+
+@pytest.mark.parametrize(
+    ("finish", "stop"),
+    [
+        ("model_context_window_exceeded", "length"),
+        ("sensitive", "refusal"),
+        ("content_filter: PROHIBITED_CONTENT", "refusal"),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", "malformed"),
+    ],
+)
+async def test_other_vendors_finish_reasons_are_no_whole_answer(talk, finish, stop):
+    reply = await talk("chat").ask(events(chunk(content="Half"), chunk(finish)))
+    assert (reply.stop, bool(reply.problem)) == (stop, stop == "malformed")
+
+
+async def test_content_in_parts_as_mistral_sends_it(talk, server):
+    chat, thought = talk("chat"), {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    deltas = chunk(content=[thought]), chunk(content=[{"type": "text", "text": "It is "}]), chunk(content="so.")
+    assert (await chat.ask(events(*deltas, chunk("stop")))).text == chat.shown() == "It is so."
+    assert chat.shown(reasoning=True) == "Hm." and b"Hm." not in chat.body()
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("usage", [Usage(-1, -1), Usage(100, -5), Usage(100, 5, -90), Usage(10**20, 5)])
+async def test_usage_that_cannot_be_true_is_unknown(talk, protocol, usage):
+    reply = await talk(protocol).ask(say("Whole", usage=usage))
+    assert (reply.text, reply.usage) == ("Whole", None)

@@ -187,3 +187,12 @@ async def test_listing_models(talk, monkeypatch, protocol, names):
             await talk(protocol, server, api_key="").client.list_models()
         assert caught.value.fault == "auth"
         assert "another-host" not in "".join(server.headers)
+
+
+async def test_a_server_with_no_models_may_list_null(talk):
+    class Empty(Handler):
+        def do_GET(self):
+            self.send_json(200, {"object": "list", "data": None})
+
+    with ModelServer(Empty) as server:
+        assert await talk("chat", server).client.list_models() == []
