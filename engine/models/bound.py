@@ -10,11 +10,22 @@ import msgspec
 
 from bosal.engine.config.endpoint import Endpoint
 from bosal.engine.records.facts import Replied, RequestFailed, RequestStarted, Row
-from bosal.engine.records.messages import AssistantMessage, Image, Message, Part, Reasoning, Request, images_of
+from bosal.engine.records.messages import (
+    AssistantMessage,
+    Image,
+    Message,
+    Part,
+    Reasoning,
+    Request,
+    ToolCall,
+    images_of,
+)
 from bosal.engine.views.fold import Fold, State, on
 
 HIDDEN_PROMPT = 1024  # tokens that a provider puts before a request, such as its instructions on using tools
 DRIFT = 128  # tokens by which options and the seam between old and new messages can move a count
+ANY_IMAGE = 9000  # tokens; Pixtral's, one for each square of 16 pixels of the largest that is sent, are the most
+_CHEAP = 0.5  # USD a million input tokens; gpt-4o-mini costs less, even fine-tuned
 
 
 class Reported(Fold):
@@ -64,7 +75,7 @@ class Gauge:
                 tokens, counted = earlier[0] + max(0, size - earlier[1]) + DRIFT, length
                 break
         for message in self._messages[counted:]:
-            tokens += sum(_most_for(image, endpoint.model) for image in images_of(message))
+            tokens += sum(_most_for(image, endpoint) for image in images_of(message))
             # Reasoning may travel as a summary with a seal, and be billed at its full length.
             own = isinstance(message, AssistantMessage) and message.origin == endpoint.origin and message.parts
             if own and (key := _reasoning_key(own)) is not None:
@@ -82,13 +93,16 @@ class Gauge:
         self._messages = messages
 
 
-def _most_for(image: Image, model: str) -> int:
-    if "claude" in model:
+def _most_for(image: Image, endpoint: Endpoint) -> int:
+    """A deployment or a proxy can give a model any name, so one that is not Claude's may be of any family."""
+    if "claude" in endpoint.model.lower():
         return image.tokens * 11 // 10  # earlier models take a token for 750 pixels, not 784
-    if "4o-mini" in model:
-        return 2833 + 8 * 5667  # its price for an image, and for each of the most tiles that one is cut into
-    # Some enlarge a small image. The dearest take a token for each square of 16 pixels, of the largest that is sent.
-    return 9000
+    # Gemini's tiles are two thirds of the short side, so a thin image has many.
+    short, long = sorted((image.width, image.height))
+    tiles = 258 * 2 * -(-long // max(short * 2 // 3, 1))
+    # gpt-4o-mini counts 33 times as many tokens as gpt-4o, for the image and for each of up to 8 tiles.
+    cheap = endpoint.prices is not None and endpoint.prices.input <= _CHEAP
+    return max(tiles, 2833 + 8 * 5667 if cheap or "4o-mini" in endpoint.model.lower() else ANY_IMAGE)
 
 
 def _digest(previous: str, value: object) -> str:
@@ -98,6 +112,7 @@ def _digest(previous: str, value: object) -> str:
 
 
 def _reasoning_key(parts: tuple[Part, ...]) -> int | None:
-    """Identifies the reasoning that goes back to the provider with a reply, if any does."""
+    """Identifies the reasoning that goes back to the provider with a reply, if any does. Gemini's rides on a call."""
     raw = [part.raw for part in parts if isinstance(part, Reasoning) and part.raw]
+    raw += [part.raw for part in parts if isinstance(part, ToolCall) and part.raw and "extra_content" in part.raw]
     return hash(msgspec.json.encode(raw)) if raw else None

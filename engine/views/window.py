@@ -1,7 +1,17 @@
 """What is known of the window without counting anything."""
 
 from bosal.engine.config.endpoint import Endpoint
-from bosal.engine.records.facts import CallFinished, Delivered, Noted, Opened, Replied, Row, Said, TurnEnded
+from bosal.engine.records.facts import (
+    CallFinished,
+    Delivered,
+    Noted,
+    Opened,
+    Replied,
+    RequestStarted,
+    Row,
+    Said,
+    TurnEnded,
+)
 from bosal.engine.records.trimming import CompactAsked, CompactStarted, Overflowed, Trimmed
 from bosal.engine.views.fold import Fold, on
 
@@ -13,6 +23,7 @@ class Fill(Fold):
 
     def __init__(self) -> None:
         self._tokens = self._characters = 0
+        self._aside = False  # the last request was no part of the conversation
 
     @property
     def tokens(self) -> int:
@@ -31,8 +42,14 @@ class Fill(Fold):
     def _delivered(self, fact: Delivered, row: Row) -> None:
         self._characters += len(fact.attached)
 
+    @on(RequestStarted)
+    def _sent(self, fact: RequestStarted, row: Row) -> None:
+        self._aside = fact.purpose != "turn"
+
     @on(Replied)
     def _replied(self, fact: Replied, row: Row) -> None:
+        if self._aside:
+            return
         if usage := fact.reply.usage:
             self._tokens, self._characters = usage.whole_input + usage.output_tokens, 0
         else:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from msgspec.structs import replace as replace_endpoint
 
+from bosal.engine.agent.dream import Dreamer
 from bosal.engine.config.endpoint import DAY, Tariff
 from bosal.engine.config.settings import Prices
 from bosal.engine.records.base import UsageError
@@ -16,7 +17,9 @@ from bosal.engine.runtime import budget
 from bosal.engine.views.spending import Spending
 from support.billing import FREE, USD, bill, configure, metered, table
 from support.harness import AUTO
-from support.model_server import call, cut, say
+from support.long_tasks import from_manager, good_manager, prose, reads
+from support.model_server import call, calls, cut, say
+from support.wire_client import chunk, events
 
 JSON = ("--output-format", "json")
 
@@ -183,3 +186,36 @@ async def test_the_daily_limit_outlasts_a_deletion_but_not_the_day(agent, model,
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + DAY + 3600)
     assert (await agent.turn(say("Good morning."))).status == "done"
+
+
+@pytest.mark.parametrize("protocol", ["chat"])
+async def test_the_hold_covers_reasoning_that_goes_back_as_a_calls_signature(agent, model):
+    signed = {"id": "a", "function": {"name": "list_files", "arguments": "{}"}, "extra_content": {"google": "sealed"}}
+    counts = {"prompt_tokens": 50, "completion_tokens": 6000}
+    agent.options["max_new_tokens"] = 6000
+    dearest = Usage(0, 6000, 0, 6100)
+    await agent.turn(events(chunk(tool_calls=[signed]), chunk("stop", counts)), say("So.", usage=dearest))
+    assert bill([dearest]) <= agent.facts(RequestStarted)[-1].hold_nanousd
+
+
+async def test_one_limit_covers_workers_the_manager_and_the_dream(agent, model, environ, workspace):
+    configure(environ, table("first", model, output=300), cost_limit=0.6, context_window_tokens=8000)
+    conversation = await agent.open()
+    for fact in ("Tests run with make.", "Tabs are never used."):
+        await agent.call("memory", remember=fact)
+    pages = reads(workspace, 2000, lines=2)
+
+    def play(request):
+        step = good_manager(request) if from_manager(request) else calls(next(pages), text=prose(900))
+        return replace(step, usage=metered(request, 300, cached=0.9))
+
+    model.fallback = play
+    dreamer = conversation.agent.part(Dreamer)
+    assert await dreamer.begin(if_due=False) == ""
+    await dreamer.task
+    outcome = await agent.turn(call("worker_spawn", task="Read the book"))
+    await agent.restart()
+
+    standing = budget.standing(agent.conversation)
+    assert outcome.status == "cost_limit" and bill(model.billed) <= standing.spent + standing.held <= 0.6 * USD
+    assert {share.spender for share in standing.spenders} == {"main", "worker-1", "history manager", "dream"}

@@ -10,6 +10,7 @@ from PIL import Image
 from bosal.engine.records.facts import Noticed, RequestStarted
 from bosal.engine.records.messages import Usage
 from bosal.engine.records.trimming import Trimmed
+from bosal.engine.runtime.context import used
 from support.billing import USD, bill, configure, table
 from support.harness import scratch_environment
 from support.model_server import PROTOCOLS, ModelServer, call, fail, say
@@ -57,6 +58,45 @@ async def test_the_cost_limit_holds_though_images_cost_more_than_their_bytes(age
     holds = [fact.hold_nanousd for fact in agent.facts(RequestStarted)]
     assert outcome.status == "cost_limit" and len(holds) > 2 and bill(model.billed) <= USD // 4
     assert all(bill([usage]) <= hold for usage, hold in zip(model.billed, holds, strict=True))
+
+
+def gemini(width, height):
+    side = int(min(width, height) / 1.5)
+    return 258 if max(width, height) <= 384 else 258 * math.ceil(width / side) * math.ceil(height / side)
+
+
+def squares(side):
+    return lambda width, height: math.ceil(width / side) * math.ceil(height / side)
+
+
+def small_gpt(width, height):
+    scale = min(768 / min(width, height), 1)
+    return 2833 + 5667 * squares(512)(width * scale, height * scale)
+
+
+@pytest.mark.parametrize(
+    ("name", "price", "tokens"),
+    [
+        ("Claude-Old", "3", lambda width, height: math.ceil(width * height / 750)),
+        ("a-deployment", "0.15", small_gpt),
+        ("a-deployment", "1.25", gemini),
+        ("a-deployment", "1.1", lambda width, height: math.ceil(2.46 * squares(32)(width, height))),
+        ("a-deployment", "2", lambda width, height: squares(16)(width + 16, height)),
+    ],
+    ids=["claude", "gpt-4o-mini", "gemini", "gpt-nano", "pixtral"],
+)
+async def test_the_hold_covers_an_image_by_each_vendors_published_rule(
+    agent, model, environ, draw, name, price, tokens
+):
+    prices = {"input": price, "output": "0"}
+    configure(environ, table("first", model, prices).replace("first-model", name))
+    sizes = [SCREEN, (2000, 768), (1036, 2000), (2000, 40), (20, 900), (1, 1)]
+    for mark, size in enumerate(sizes):
+        draw(f"{mark}.png", mark, size)
+    await agent.turn(*(call("view_image", path=f"{mark}.png") for mark in range(len(sizes))), say("Seen."))
+
+    for size, started in zip(sizes, agent.facts(RequestStarted)[1:], strict=True):
+        assert bill([Usage(100 + tokens(*size))], prices) <= started.hold_nanousd, size
 
 
 @everywhere
@@ -139,3 +179,12 @@ async def test_the_prompt_budget_counts_images(agent, model, workspace):
         await agent.call("view_image", path="a.png")
         assert images_in(model.requests[-1])
     assert max(map(len, model.bodies)) <= 100_000
+
+
+async def test_a_description_is_not_taken_for_what_fills_the_window(agent, eyes, draw):
+    agent.options["vision_provider"] = "eyes"
+    draw("a.png")
+    await agent.turn(say("Yes.", usage=Usage(9000, 10)))
+    eyes.script(say("A form."))
+    await agent.turn(fail(401), text="See @a.png")
+    assert used(agent.conversation)[0] > 9000
