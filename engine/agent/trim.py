@@ -12,7 +12,7 @@ from bosal.engine.context.shares import in_words, shares
 from bosal.engine.context.trimming import Advice, Aim, Plan
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.facts import CallFinished, Delivered, Fact, Noticed, Replied
-from bosal.engine.records.files import FileSeen
+from bosal.engine.records.files import FileSeen, FileUnseen
 from bosal.engine.records.text import count
 from bosal.engine.records.trimming import CompactStarted, Trimmed
 from bosal.engine.tools.catalogue import RECALL, spec
@@ -154,7 +154,7 @@ class _Trimmer:
             caps = trim.kept.get(group.number, (0,))
             if isinstance(group, Exchange):
                 cut.update(done.call for at, done in enumerate(group.results, 1) if cap_of(caps, at) is not None)
-            elif isinstance(group, Words) and caps:
+            elif isinstance(group, Words) and cap_of(caps, 0) is not None:
                 cut.add(group.id)
         pages: list[FileSeen] = []  # they follow the result or the message that they came with
         for row in reversed(self._agent.state.standing if cut else ()):
@@ -162,8 +162,8 @@ class _Trimmer:
                 case FileSeen() as page:
                     pages.append(page)
                 case CallFinished(call=source) | Delivered(message=source):
-                    for page in pages if source in cut else ():
-                        yield from (replace(page, digest="", spans=()), replace(page, spans=()))
+                    if source in cut:
+                        yield from (FileUnseen(page.path, page.digest, page.lines) for page in pages)
                     pages = []
                 case Replied():
                     return
@@ -171,7 +171,19 @@ class _Trimmer:
     def _news(self, plan: Plan, trim: Trimmed) -> Iterator[Noticed]:
         how = "with the history manager" if trim.selector == "model" else "by rule"
         why = f" ({trim.fault})" if trim.fault else ""
-        yield Noticed(f"Trimmed the history {how}, from {self._now.tokens:,} to {trim.tokens:,} tokens{why}.")
+        history, cut = self._history, []
+        for group in history.groups[max(history.seen, history.turn_start) :]:
+            if isinstance(group, Words) and (cap := cap_of(trim.kept.get(group.number, ()), 0)) is not None:
+                cut.append(group.number)
+                yield Noticed(
+                    f"What you piped in or attached does not fit the window. The model gets its start and its end, "
+                    f"at most {cap:,} of {len(group.pieces[0]):,} characters, and can search the rest. "
+                    "To have it all seen at once, send less or raise --context-window-tokens.",
+                    "warning",
+                )
+        rest = {number: caps for number, caps in history.kept_under(history.trimmed).items() if number not in cut}
+        if not cut or any(trim.kept.get(number) != caps for number, caps in rest.items()):
+            yield Noticed(f"Trimmed the history {how}, from {self._now.tokens:,} to {trim.tokens:,} tokens{why}.")
         if plan.words_archived:
             yield Noticed(
                 f"Your own messages outgrew the window, so {count(plan.words_archived, 'earlier one')} had to be "

@@ -9,13 +9,15 @@ from bosal.engine.records.trimming import Trimmed
 from bosal.engine.views.groups import Exchange, Words
 from bosal.engine.views.history import History
 
+_TOPICS = {"rules": "project rules", "skill": "skills"}  # by the first word of a lasting note's topic
+
 
 def shares(history: History, opened: Opened, trim: Trimmed, ruler: Ruler, scale: float) -> dict[str, int]:
     """Tokens by kind, under this trim. Kinds that take nothing are left out."""
     rules, tools = ruler.text(opened.rules), ruler.tools(opened.tools)
     found = Counter({"system prompt": ruler.head(opened) - rules - tools, "tools": tools, "project rules": rules})
     found["working state"] = ruler.text(trim.memo)
-    lasting = set(history.lasting.values())
+    lasting = {number: _TOPICS.get(topic.split()[0], "notes") for topic, number in history.lasting.items()}
     for number, caps in history.kept_under(trim).items():
         group = history.groups[number]
         pictures = sum(image.tokens for images in group.images(caps) for image in images)
@@ -29,11 +31,14 @@ def shares(history: History, opened: Opened, trim: Trimmed, ruler: Ruler, scale:
         size = ruler.messages(group.messages(caps)) - pictures
         found["images"] += pictures
         if isinstance(group, Words):
+            briefing = min(ruler.text(group.briefing(caps)), size)
+            found["memory and briefings"] += briefing
+            size -= briefing
             own = min(ruler.text(group.words), size) if group.pieces[0] else size
             found["your messages"] += own
             found["attached and piped text"] += size - own
         else:
-            found["project rules" if number in lasting else "notes"] += size
+            found[lasting.get(number, "notes")] += size
     return {kind: round(size * scale) for kind, size in found.items() if size}
 
 

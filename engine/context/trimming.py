@@ -105,6 +105,11 @@ class Plan:
         exchanges = (group for number in numbers if isinstance(group := self.history.groups[number], Exchange))
         return [(group.number, at) for group in exchanges for at in range(1, len(group.finished) + 1)]
 
+    def _mask_old_briefings(self) -> None:
+        """Or the memory and skills offered with each message would in time crowd out the user's own words."""
+        old = (number for number in self.kept if self._first <= number < self.history.turn_start)
+        self._cap([(number, 1) for number in old if isinstance(self.history.groups[number], Words)], 0)
+
     def _mask_old_results(self) -> list[Piece]:
         """Returns those of the newest three that the model has seen. One that it has not seen is never old."""
         results = self._results(self.kept)
@@ -165,6 +170,8 @@ class Plan:
         # What came with a message that no model answered is as old as the turn that it belongs to.
         new = [(number, 0) for number, _ in own if number >= self._new and not self._unanswered(number)]
         new += self._results(range(self._new, self._groups))
+        if self._at_least(new) > crowded:
+            self._mask_old_briefings()
         if self._total() > crowded:
             self._shorten(sorted(set(own) - set(new)), self._space // 2, least=200)
         if self._at_least(new) > crowded:

@@ -14,6 +14,14 @@ class FileSeen(Fact, frozen=True):
     spans: tuple[Span, ...]  # the lines shown as they are: not cut, masked or undecodable
 
 
+class FileUnseen(Fact, frozen=True):
+    """A trim cut a page of the file before the model was shown it, so none of the file counts as read."""
+
+    path: str
+    digest: str
+    lines: int
+
+
 class FileWritten(Fact, frozen=True):
     """A file tool gave the file this content."""
 

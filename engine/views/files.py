@@ -2,7 +2,7 @@
 
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Row
-from bosal.engine.records.files import FileSeen, FileWritten, Span
+from bosal.engine.records.files import FileSeen, FileUnseen, FileWritten, Span
 from bosal.engine.views.fold import Fold, on
 
 
@@ -25,6 +25,10 @@ class Files(Fold):
             parts = (part for low, high in unseen for part in ((low, min(high, first - 1)), (max(low, last + 1), high)))
             unseen = tuple((low, high) for low, high in parts if low <= high)
         self.known[fact.path] = Known(fact.digest, unseen)
+
+    @on(FileUnseen)
+    def _unseen(self, fact: FileUnseen, row: Row) -> None:
+        self.known[fact.path] = Known(fact.digest, _all(fact.lines))
 
     @on(FileWritten)
     def _written(self, fact: FileWritten, row: Row) -> None:

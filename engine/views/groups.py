@@ -69,7 +69,7 @@ class Group(ABC):
     @property
     @abstractmethod
     def pieces(self) -> tuple[str, ...]:
-        """What can be shortened: its own text, then each result."""
+        """What can be shortened: its own text, then each result or a briefing."""
 
     @property
     @abstractmethod
@@ -110,7 +110,7 @@ class Group(ABC):
 
 
 class Words(Group):
-    """A message of the user's. Only what was attached or piped in beside it can be shortened."""
+    """A message of the user's. What was attached or piped in can be shortened, and so can Bosal's briefing."""
 
     def __init__(self, number: int, said: Said, delivered: Delivered) -> None:
         self.number = number
@@ -123,28 +123,31 @@ class Words(Group):
     @property
     def pieces(self) -> tuple[str, ...]:
         data = self._data and f"<stdin>\n{self._data}\n</stdin>"
-        return ("\n\n".join(filter(None, (self._delivered.attached, data))),)
+        return "\n\n".join(filter(None, (self._delivered.attached, data))), self._delivered.context
 
     @property
     def text(self) -> str:
         return "\n\n".join(filter(None, (f"User: {self.words}", self.pieces[0])))
 
     def messages(self, caps: Caps = (), signed: bool = True) -> tuple[Message, ...]:
-        cap = cap_of(caps, 0)
-        return (self._whole if cap is None else self._message(cap),)
+        return (self._message(caps) if caps else self._whole,)
 
     @cached_property
     def _whole(self) -> UserMessage:
-        return self._message(None)
+        return self._message(())
 
-    def _message(self, cap: int | None) -> UserMessage:
-        context = self._delivered.context and from_bosal(self._delivered.context)
-        attached, images = self._capped(0, self.pieces[0], self._delivered.images, cap)
-        return UserMessage("\n\n".join(filter(None, (context, attached, self.words))), images)
+    def _message(self, caps: Caps) -> UserMessage:
+        context = self.briefing(caps)
+        attached, images = self._capped(0, self.pieces[0], self._delivered.images, cap_of(caps, 0))
+        return UserMessage("\n\n".join(filter(None, (context and from_bosal(context), attached, self.words))), images)
+
+    def briefing(self, caps: Caps) -> str:
+        """What Bosal put before it: the date, recalled memory, skills on offer."""
+        return shortened(self._delivered.context, cap_of(caps, 1), self.name(1))
 
     @property
     def _images(self) -> list[tuple[Image, ...]]:
-        return [self._delivered.images]
+        return [self._delivered.images, ()]
 
     def _rewrite(self, piece: int, added: str, images: tuple[Image, ...]) -> None:
         self._delivered = replace(self._delivered, attached=f"{self._delivered.attached}\n\n{added}", images=images)

@@ -120,6 +120,33 @@ async def test_the_longest_earlier_messages_give_way_last_and_with_a_warning(age
     assert any(notice.level == "warning" and "outgrew" in notice.text for notice in agent.facts(Noticed))
 
 
+async def test_piped_input_that_is_shortened_is_named(agent, model, provider):
+    assert (await agent.send(Say("Sum it up", data=f"START {prose(200_000)} END"))).status == "done"
+    [notice] = agent.facts(Noticed)
+    assert notice.level == "warning" and "piped in" in notice.text and "of 200,027 characters" in notice.text
+    assert sent(model, "START") and sent(model, "END") and POINTER.search(model.bodies[-1].decode().replace("\\", ""))
+
+
+async def test_recalled_text_gives_way_before_the_users_words(agent, model, provider):
+    profile = (await agent.open()).agent.config.places.config / "user.md"
+    for turn in range(16):
+        profile.write_text(f"## Notes\nEdition {turn}: {prose(2500, turn)}")
+        assert (await agent.send(Say(f"Rule {turn} holds."))).status == "done"
+        assert sent(model, f"Edition {turn}:")
+    assert all(sent(model, f"Rule {turn} holds.") for turn in range(16)) and provider.refused == []
+    assert not sent(model, "Edition 4:") and "Edition 4:" in (await agent.call("artifact", id="m8.1")).text
+
+
+async def test_skills_and_memory_are_counted_and_named(agent, model, workspace, provider):
+    (folder := workspace / ".bosal/skills/style").mkdir(parents=True)
+    (folder / "SKILL.md").write_text(f"---\nname: style\ndescription: Style\n---\n{prose(5000)}")
+    profile = (await agent.open()).agent.config.places.config / "user.md"
+    profile.write_text(f"## Notes\n{prose(40_000)}")
+    outcome = await agent.send(Say("Use $style"))
+    assert outcome.status == "failed" and model.requests == []
+    assert re.search(r"What fills it: memory and briefings \d,\d+, .*skills \d", outcome.error), outcome.error
+
+
 async def test_reading_again_what_was_masked_is_progress_but_one_circle_is_not(agent, workspace, provider):
     pages = list(reads(workspace, 41, lines=50))
     provider.play(*(step for at in range(1, 41, 10) for step in (pages[0], *pages[at : at + 10])))
