@@ -16,6 +16,7 @@ MAX_ALIASES = 8  # each can multiply what the one before it stands for
 _OPENING = r"\s*---[ \t]*\n"
 _CLOSING = r"(?m)^(?:---|\.\.\.)[ \t]*$"
 _ENTRY = r"(?s)([\w-]+)[ \t]*:(.*)"
+_NOTHING = ("", "~", "null")
 
 
 class Document(Record, frozen=True):
@@ -23,13 +24,13 @@ class Document(Record, frozen=True):
     body: str
 
     def text(self, key: str) -> str:
-        """A field as one line of text, whatever YAML took it for."""
+        """A field as one line of text, even if YAML took it for a list."""
         value = self.fields.get(key)
         text = f"[{', '.join(map(str, value))}]" if isinstance(value, list) else "" if value is None else str(value)
         return encodable(" ".join(text.split()))
 
     def flag(self, key: str) -> bool:
-        return self.text(key).lower() == "true"
+        return self.text(key).lower() in ("true", "yes", "on")
 
     @property
     def summary(self) -> str:
@@ -77,7 +78,7 @@ def _fields(source: str, name: str) -> dict[str, Any]:
 def _mapping(source: str, name: str) -> dict[str, Any] | None:
     import yaml
 
-    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader  # `1.10` and `no` stay as typed
     depth = aliases = 0
     try:
         for event in yaml.parse(source, loader):  # builds nothing, so that a bomb is seen before it goes off
@@ -87,9 +88,8 @@ def _mapping(source: str, name: str) -> dict[str, Any] | None:
                 limit = f"{MAX_DEPTH} levels" if depth > MAX_DEPTH else f"{MAX_ALIASES} aliases"
                 raise BosalError(f"{name} has more than {limit} in its front matter. Write it out plainly.")
         value = yaml.load(source, loader)
-        repr(value)  # an integer can be too long to be turned back into text
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError):  # the last three come of `!!bool x` and its like
+    except yaml.YAMLError:
         return None
     if value is None:
         return {}
-    return {str(key): item for key, item in value.items()} if isinstance(value, dict) else None
+    return {key: None if item in _NOTHING else item for key, item in value.items()} if isinstance(value, dict) else None

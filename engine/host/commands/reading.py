@@ -103,14 +103,14 @@ _SED = Options("nErsue:", "quiet silent regexp-extended expression=")
 # No bracket may hold the delimiter, since seds differ on where the expression then ends.
 _EXPRESSION = r"(?:[^/\\\[\n]|\\[^\n]|\[\^?+(?:[^]\[/\\\n]|\[:\w+:\])++\])*+"
 _ADDRESS = rf"(?:[+~]?\d+(?:~\d+)?|\$|/{_EXPRESSION}/)"
-_STEP = rf"(?:{_ADDRESS}(?: *, *{_ADDRESS})?)? *!? *(?:[pdq=]|s/{_EXPRESSION}/(?:[^/\\\n]|\\[^\n])*+/[gipI\d]*)"
+_STEP = rf"(?:{_ADDRESS}(?: *, *{_ADDRESS})?)? *+!? *+(?:[pdq=]|s/{_EXPRESSION}/(?:[^/\\\n]|\\[^\n])*+/[gipI\d]*)"
 
 
 def _sed(words: list[str]) -> Use:
     given = _SED.read(words)
     scripts = given.values("-e", "--expression")
     files = given.operands[0 if scripts else 1 :]
-    prints = all(re.fullmatch(rf"(?: *{_STEP} *(?:;|\Z))++", script) for script in scripts or given.operands[:1])
+    prints = all(re.fullmatch(rf"(?: *+{_STEP} *(?:;|\Z))++", script) for script in scripts or given.operands[:1])
     return Use(given.known and prints and not given.late, contents=files)
 
 

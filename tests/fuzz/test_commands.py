@@ -1,0 +1,152 @@
+"""A command that is judged only to read changes no file, when bash runs it in the sandbox."""
+
+import os
+import random
+import shlex
+import subprocess
+
+import pytest
+
+from bosal.engine.agent.gate import judge
+from bosal.engine.host.commands.reading import READERS
+from bosal.engine.tools.catalogue import TOOLS
+from bosal.engine.tools.tool import Grant, ToolError
+from support.commands import granted, need_sandbox
+from support.fuzzing import TORTURE
+
+CONFINED = Grant(approved=True, sandbox_only=True, offline=True)
+PROGRAMS = [
+    *(name for name in READERS if name != "sleep"),
+    *(f"git {action}" for action in ("diff", "log", "show", "status", "branch", "tag", "grep", "blame", "reflog")),
+    *["sort", "uniq", "xxd", "sed -n", "sed", "find .", "echo", "cat", "printf", "tree"] * 4,
+]
+WORDS = [
+    *(
+        "a",
+        "a",
+        "b",
+        "new",
+        "src",
+        "src/c",
+        ".",
+        "-",
+        "--",
+        "*",
+        "?",
+        "[ab]",
+        "src/*",
+        "{a,new}",
+        "a{,b}",
+        "{-o,new}",
+        "''",
+    ),
+    *(
+        "-o",
+        "-onew",
+        "-i",
+        "-n",
+        "-r",
+        "-e",
+        "-l",
+        "-d",
+        "-1",
+        "-f",
+        "-s",
+        "-t",
+        "-C",
+        "--output=new",
+        "--list",
+        "--sort",
+    ),
+    *("p", "1p", "'w new'", "'p;w new'", "s/o/x/", "'s/o/x/w new'", "'/o/p'", "'s/o/\\/w new/'", "'s/[/]/w new/'"),
+    *("-name", "-delete", "-fprint", "-printf", "%s", "HEAD", "$?", "$HOME", "~", "é", "x=1", "'$(touch new)'", "\\;"),
+]
+JOINS = [";", "; ", " && ", " || ", " | ", " |& ", "\n", " \\\n", " #", "\n#", "#", " & "]
+SIGNS = [
+    *"'\"\\`$(){}[]<>|&;#!=*~ \t\n\r\xa0",
+    *(
+        "\\\n",
+        "$(",
+        "${",
+        "$'",
+        '$"',
+        "$[",
+        "((",
+        "<<",
+        "<<<",
+        "<>",
+        ">&",
+        "2>",
+        ">&2",
+        "2>&1",
+        ">/dev/null",
+        ">&-",
+        "''",
+    ),
+    *("touch new", ">new", "$(touch new)", "`touch new`", ";touch new", "\ntouch new", "<(touch new)", "\\ ", "\\\\"),
+]
+
+
+def generate(chance):
+    def simple():
+        return " ".join([chance.choice(PROGRAMS), *chance.choices(WORDS, k=chance.randint(0, 3))])
+
+    text = simple()
+    for _ in range(chance.choice([0, 0, 1, 2])):
+        text = chance.choice(["{}", "{}", "({})", "{{ {}; }}", "! {}"]).format(text) + chance.choice(JOINS) + simple()
+    for _ in range(chance.choice([0, 1, 2, 3, 5])):
+        edges = [at for at in range(len(text) + 1) if not text[max(at - 1, 0) : at + 1].isalpha() or at == len(text)]
+        at = chance.choice(edges)
+        text = text[:at] + chance.choice(SIGNS) + text[at:]
+    return text
+
+
+def contents(folder):
+    """`git status` may refresh the times in the index, which is no change of the user's."""
+    paths = (path for path in folder.rglob("*") if path != folder / ".git/index")
+    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mode) for path in paths}
+
+
+async def only_reads(agent, command):
+    inner, shell = (await agent.open()).agent, TOOLS["shell"]
+    try:
+        prepared = await shell.prepare(shell.arguments(command=command), inner.context("call"))
+    except ToolError:
+        return False
+    judgement = await judge(inner, shell, prepared, False)
+    return not (judgement.refusal or judgement.question or judgement.changes)
+
+
+@pytest.mark.parametrize("seed", range(8 if TORTURE else 1))
+async def test_what_is_judged_to_read_changes_nothing(agent, workspace, environ, seed):
+    await need_sandbox()
+    (workspace / "src").mkdir()
+    for name in ("a", "b", "src/c", "src/-onew"):
+        (workspace / name).write_text(f"one\ntwo {name}\n")
+    for words in (["init", "-q", "--template="], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run(["git", *words], cwd=workspace, env=environ, check=True)
+    agent.options |= {"approval": "ask", "sandbox": "required"}
+    chance = random.Random(seed)
+
+    async def changes_files(commands):
+        before = contents(workspace)
+        script = "".join(f"bash -c {shlex.quote(command)} </dev/null\n" for command in commands)
+        (runner := workspace / ".git/run").write_text(f"{script}echo ran >&3")
+        result = await granted(agent, CONFINED, "bash .git/run 3>&1 &>/dev/null")
+        runner.unlink()
+        assert "ran" in result.text
+        return contents(workspace) != before
+
+    assert await changes_files(["sort -onew a"]) and not await only_reads(agent, "sort -onew a")
+    os.remove(workspace / "new")
+    tried = {generate(chance): None for _ in range(5000 if TORTURE else 500)}
+    passed = [command for command in tried if await only_reads(agent, command)]
+    assert len(passed) > len(tried) // 20
+    for at in range(0, len(passed), 25):
+        assert not await changes_files(passed[at : at + 25]), passed[at : at + 25]
+
+
+async def test_a_sed_script_of_blanks_is_judged_at_all(agent):
+    """A pattern that may split the blanks in many ways takes hours over these."""
+    agent.options["approval"] = "ask"
+    assert not await only_reads(agent, f"sed '{' ' * 30_000}x' a")
