@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from bosal.engine.journal.batches import BATCH
 from bosal.engine.journal.database import Database, JournalError
 from bosal.engine.journal.encoding import GENESIS, encode, kind_of, link
 from bosal.engine.journal.journal import Journal
-from bosal.engine.journal.reading import BATCH, apart
+from bosal.engine.journal.reading import apart
 from bosal.engine.records.facts import Row
 
 

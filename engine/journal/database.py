@@ -85,6 +85,11 @@ class Database:
                 raise Behind from error
             raise _explain(self.path, error) from error
 
+    async def version(self) -> int:
+        """A number that changes whenever another connection has written."""
+        [(version,)] = await self.query("PRAGMA data_version")
+        return int(version)
+
     async def close(self) -> None:
         await self._connection.close()
 

@@ -20,7 +20,7 @@ def encode(fact: Fact) -> bytes:
 
 
 @cache
-def decoder(kind: str) -> Callable[[str], Fact]:
+def decoder(kind: str) -> Callable[[bytes], Fact]:
     """Raises KeyError for a kind that this version does not know."""
     return msgspec.json.Decoder({kind_of(fact): fact for fact in Fact.__subclasses__()}[kind]).decode
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from bosal.engine.journal.batches import COLUMNS, batches
 from bosal.engine.journal.blobs import Blobs
 from bosal.engine.journal.database import Behind, Database, JournalError, damaged
 from bosal.engine.journal.encoding import GENESIS, decoder, encode, kind_of, link
@@ -18,7 +19,7 @@ from bosal.engine.waiting import uninterrupted
 Decide = Callable[[], Sequence[Fact]]
 F = TypeVar("F", bound=Fold)
 
-_SELECT = "SELECT seq, conversation, at, kind, body, hash FROM facts"
+_SELECT = f"SELECT {COLUMNS} FROM facts"
 
 
 class Log:
@@ -31,6 +32,7 @@ class Log:
         self.blobs = Blobs(journal.database, conversation)
         self.listeners: list[Callable[[Row], None]] = []
         self.hash = GENESIS
+        self.intact_at: int | None = None  # the file's `version` when its rows were read, if each link held
 
     async def commit(self, decide: Decide) -> Sequence[Fact]:
         """Appends the facts that `decide` returns, atomically and durably, and returns them.
@@ -76,14 +78,7 @@ class Journal:
         async with self._lock:
             await self._catch_up()
             if conversation not in self._logs:
-                found = await self.database.query(
-                    f"{_SELECT} WHERE conversation = ? AND seq <= ? ORDER BY seq", (conversation, self._head)
-                )
-                log = Log(self, conversation)
-                for columns in found:
-                    log.state.apply(self._decode(columns))
-                log.hash = found[-1][-1] if found else GENESIS
-                self._logs[conversation] = log
+                self._logs[conversation] = await self._read(conversation)
             return self._logs[conversation]
 
     def release(self, log: Log) -> None:
@@ -105,22 +100,32 @@ class Journal:
         only: Literal["first", "last"] | None = None,
         since: float = 0,
         having: tuple[str, str | None] | None = None,
+        prefix: str = "",
     ) -> list[Row]:
         """Rows of these kinds from all conversations, in order; `only` one a conversation.
 
         `having` names a field and the value that it must have, or None for any but its default.
+        `prefix` is the start of the conversation's id.
         """
-        where = f"kind IN ({', '.join('?' * len(kinds))})"
+        where, parameters = _of_kinds(kinds)
+        if prefix:
+            where += " AND conversation BETWEEN ? AND ?"
+            parameters += (prefix, f"{prefix}\U0010ffff")
         if only:
             edge = "min" if only == "first" else "max"
             where = f"seq IN (SELECT {edge}(seq) FROM facts WHERE {where} GROUP BY conversation)"
-        parameters: list[object] = [*map(kind_of, kinds)]
         if having:
             field, value = having
             where += f" AND json_extract(body, ?) {'IS NOT' if value is None else 'IS'} ?"
             parameters += (f"$.{field}", value)
         found = await self.database.query(f"{_SELECT} WHERE {where} AND at >= ? ORDER BY seq", (*parameters, since))
         return [self._decode(columns) for columns in found]
+
+    async def conversations(self, *kinds: type[Fact]) -> list[str]:
+        """The ids of those with a row of these kinds, the one with the newest such row first. It reads no row."""
+        where, parameters = _of_kinds(kinds)
+        sql = f"SELECT conversation FROM facts WHERE {where} GROUP BY conversation ORDER BY max(seq) DESC"
+        return [name for (name,) in await self.database.query(sql, parameters)]
 
     async def catch_up(self) -> None:
         """Takes in what other processes have appended."""
@@ -148,6 +153,20 @@ class Journal:
                     break
             return facts
 
+    async def _read(self, conversation: str) -> Log:
+        log = Log(self, conversation)
+        log.intact_at = await self.database.version()
+        async for found in batches(self.database, conversation=conversation):
+            for columns in found:
+                seq, _, at, kind, once, body, digest = columns
+                if seq > self._head:  # it has just been appended, and comes with the next catching up
+                    return log
+                log.state.apply(self._decode(columns))
+                if link(log.hash, seq, conversation, at, kind, once, body) != digest:
+                    log.intact_at = None
+                log.hash = digest
+        return log
+
     async def _catch_up(self) -> None:
         found = await self.database.query(f"{_SELECT} WHERE seq > ? ORDER BY seq", (self._head,))
         self._apply([(self._decode(columns), columns[-1]) for columns in found])
@@ -164,12 +183,16 @@ class Journal:
                     listener(row)
 
     def _decode(self, columns: Sequence[Any]) -> Row:
-        seq, conversation, at, kind, body, _ = columns
+        seq, conversation, at, kind, _, body, _ = columns
         try:
             return Row(seq, conversation, at, decoder(kind)(body))
         except KeyError:
             raise JournalError(
                 f"{self.database.path} holds a kind of fact that this Bosal does not know ({kind}). Upgrade Bosal."
             ) from None
-        except (msgspec.DecodeError, TypeError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
             raise damaged(self.database.path, f"row {seq} cannot be read ({error})") from error
+
+
+def _of_kinds(kinds: Sequence[type[Fact]]) -> tuple[str, list[object]]:
+    return f"kind IN ({', '.join('?' * len(kinds))})", [*map(kind_of, kinds)]

@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from bosal.engine.journal.database import Database
+from bosal.engine.journal.batches import batches
+from bosal.engine.journal.database import Database, JournalError
 from bosal.engine.journal.encoding import GENESIS, kind_of, link
 from bosal.engine.journal.journal import Journal
-from bosal.engine.journal.reading import apart, batches
+from bosal.engine.journal.reading import apart
 from bosal.engine.records.base import Record
 from bosal.engine.records.facts import Deleted
 
-_COLUMNS = "seq, conversation, at, kind, once, CAST(body AS BLOB), CAST(hash AS BLOB)"
 _STUDIED = 8  # broken links of a conversation that are tried in each other's places
 _DELETED = kind_of(Deleted)
 
@@ -97,14 +97,30 @@ class _Chain:
 
 
 async def verify_conversation(journal: Journal, conversation: str) -> list[Problem]:
-    """One chain, up to its recorded end. Rows that are being appended meanwhile are no problem."""
-    chain, database = _Chain(conversation), journal.database
+    """One chain, up to its recorded end. Rows that are being appended meanwhile are no problem.
+
+    Loading a log checks each link, so its rows are read again only if one broke, or if another program has written.
+    """
+    log = None
+    with contextlib.suppress(JournalError):  # the study says more of a row that cannot be read
+        log = await journal.log(conversation)
+        head = await journal.database.query("SELECT seq, hash FROM heads WHERE conversation = ?", (conversation,))
+        whole = head == [(last.seq, log.hash) for last in log.state.rows[-1:]]
+        if whole and log.intact_at == await journal.database.version():
+            return []
+    if (problems := await _study(journal.database, conversation)) and log:
+        journal.release(log)  # so that it is read anew once the file is mended
+    return problems
+
+
+async def _study(database: Database, conversation: str) -> list[Problem]:
+    chain = _Chain(conversation)
     heads = await database.query(
         "SELECT seq, CAST(hash AS BLOB), (SELECT max(seq) FROM facts WHERE conversation = heads.conversation) "
         "FROM heads WHERE conversation = ?",
         (conversation,),
     )
-    async for found in batches(database, _COLUMNS, conversation=conversation):
+    async for found in batches(database, conversation=conversation):
         for row in map(_Stored._make, found):
             if not heads or row.seq <= (heads[0][2] or 0):
                 chain.add(row)
@@ -120,7 +136,7 @@ async def verify(journal: Journal) -> Verified:
         missing: list[Range] = []
         erased: list[Range] = []
         rows = last = 0
-        async for batch in batches(database, _COLUMNS, after=-(2**63)):
+        async for batch in batches(database, after=-(2**63)):
             for row in map(_Stored._make, batch):
                 if row.conversation not in chains:
                     chains[row.conversation] = _Chain(row.conversation)

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -48,7 +49,10 @@ class Sessions:
 
     async def list(self) -> Summaries:
         """Newest first."""
-        select = self._journal.select
+        return await self._summaries("")
+
+    async def _summaries(self, prefix: str) -> Summaries:
+        select = partial(self._journal.select, prefix=prefix)
         names = {row.conversation: row.fact for row in await select(Renamed, only="last")}
         first_names = {row.conversation: row for row in await select(Renamed, only="first")}
         latest = {row.conversation: row for row in await select(TurnStarted, TurnEnded, only="last")}
@@ -67,17 +71,21 @@ class Sessions:
         return sorted(summaries, key=lambda summary: -summary.updated)
 
     async def summary(self, name: str) -> Summary:
-        summaries = await self.list()
-        if name == "latest":
-            guests = {row.conversation for row in await self._journal.select(Received)}
-            summaries = [one for one in summaries if one.id not in guests]
-        if not summaries:
+        matches = await self._latest() if name == "latest" else await self._summaries(encodable(name)) if name else []
+        if len(matches) == 1:
+            return matches[0]
+        if name == "latest" or not (matches or await self.list()):
             raise UsageError("This workspace has no stored conversation. Start one, or choose another with --cwd.")
-        matches = summaries[:1] if name == "latest" else [one for one in summaries if name and one.id.startswith(name)]
-        if len(matches) != 1:
-            problem = f"fits {len(matches)} conversations" if matches else "names no conversation of this workspace"
-            raise UsageError(f"{name!r} {problem}. See `bosal sessions list`.")
-        return matches[0]
+        problem = f"fits {len(matches)} conversations" if matches else "names no conversation of this workspace"
+        raise UsageError(f"{name!r} {problem}. See `bosal sessions list`.")
+
+    async def _latest(self) -> Summaries:
+        """The user's own that was last in use, if there is one."""
+        guests = set(await self._journal.conversations(Received))
+        for name in await self._journal.conversations(Said, TurnStarted, TurnEnded):
+            if name not in guests and (found := [one for one in await self._summaries(name) if one.id == name]):
+                return found
+        return []
 
     async def find(self, name: str) -> str:
         """The id that `name` stands for."""

@@ -1,6 +1,8 @@
 """Folds, and the state that keeps a conversation's folds up to date."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 from bosal.engine.records.facts import Fact, Rewound, Row
@@ -42,11 +44,13 @@ class State:
         self.rows: list[Row] = []
         self.standing: list[Row] = []  # those that no rewind has taken back
         self._folds: dict[type[Fold], tuple[Any, int]] = {}
+        self._places: defaultdict[type[Fact], list[int]] = defaultdict(list)  # in `rows`
 
     def apply(self, row: Row) -> None:
         if type(row.fact) is Rewound:
             self.standing = [earlier for earlier in self.standing if earlier.seq <= row.fact.to]
             self._folds = {kind: folded for kind, folded in self._folds.items() if not kind.rewinds}
+        self._places[type(row.fact)].append(len(self.rows))
         self.rows.append(row)
         self.standing.append(row)
 
@@ -55,8 +59,12 @@ class State:
         fold: F
         fold, folded = self._folds.get(kind) or (kind(), 0)
         handlers, rows = fold.handlers, self.standing if kind.rewinds else self.rows
-        for row in rows[folded:]:
+        for row in rows[folded:] if folded or len(rows) < len(self.rows) else self._of_kinds(handlers):
             if handler := handlers.get(type(row.fact)):
                 handler(fold, row.fact, row)
         self._folds[kind] = fold, len(rows)
         return fold
+
+    def _of_kinds(self, kinds: Iterable[type[Fact]]) -> Iterable[Row]:
+        """In order. Most folds take few kinds, and need not look at the other rows of a long conversation."""
+        return map(self.rows.__getitem__, sorted(chain.from_iterable(self._places.get(kind, ()) for kind in kinds)))

@@ -62,9 +62,14 @@ async def test_names_what_happened(journal, sql, expected):
     tamper(journal.database.path, sql)
 
     assert [(one.kind, one.session_id, one.seq) for one in (await verify(journal)).problems] == expected
+    later = await Journal.open(journal.database.path)  # it has read nothing from before
+    async with contextlib.AsyncExitStack() as exits:
+        exits.push_async_callback(later.close)
+        found = {name: await verify_conversation(later, name) for name in "abc"}
     for name in "abc":
+        assert found[name] == await verify_conversation(journal, name)
         concerned = "blobs" not in sql and any(name == session for _, session, _ in expected)
-        assert bool(await verify_conversation(journal, name)) == concerned
+        assert bool(found[name]) == concerned
 
 
 def test_the_command_fails_on_a_conversation_removed_whole(bosal, model, home):

@@ -7,7 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from bosal.engine.host.snapshots.store import Store
-from bosal.engine.records.facts import Deleted, Opened, Said
+from bosal.engine.records.base import UsageError
+from bosal.engine.records.facts import Deleted, Opened, Said, TurnEnded, TurnStarted
+from bosal.engine.records.guests import Received
 from bosal.engine.records.undo import EffectEnded
 from bosal.engine.runtime import audit, budget, exports
 from bosal.engine.views.spending import Spending
@@ -46,6 +48,28 @@ async def test_search(agent):
     fork = await agent.engine.sessions.fork(second)
     await agent.engine.sessions.delete(second)
     assert (await found("new name"), await found("tokenizer")) == ([first], [fork])
+
+
+async def test_a_name_is_the_latest_of_the_users_own_an_id_or_its_start(agent):
+    await agent.open()
+    sessions, logs = agent.engine.sessions, {}
+    with pytest.raises(UsageError, match="no stored conversation"):
+        await sessions.find("ab")
+    first = {"ab1": (), "ab2": (), "guest": (Received("ou_1"),), "child": (Opened("", (), parent="ab1"),)}
+    for name, facts in first.items():
+        logs[name] = agent.engine.journal.new_log(name)
+        await logs[name].append(*facts, Said("m", f"Title of {name}"), TurnStarted("t"))
+    assert await sessions.find("latest") == "ab2"
+
+    await logs["ab1"].append(TurnEnded("done"))
+    await sessions.rename("ab2", "Renamed")
+
+    listed = {one.id: one for one in await sessions.list()}
+    for name, meant in (("latest", "ab1"), ("ab2", "ab2"), ("g", "guest")):
+        assert await sessions.summary(name) == listed[meant]
+    for name, problem in (("ab", "fits 2"), *((name, "names no") for name in ("child", "", "a%", "b1", "\ud800"))):
+        with pytest.raises(UsageError, match=problem):
+            await sessions.find(name)
 
 
 async def test_delete_erases_the_text_and_the_children(agent):
