@@ -104,6 +104,7 @@ EffectBegan:
   turn: 'required {"type": "string"}'
   snapshot: 'required {"type": "string"}'
   paths: '{"type": "array", "items": {"type": "string"}, "default": []}'
+  jobs: '{"type": "boolean", "default": false}'
 EffectEnded:
   type: 'required {"enum": ["effect_ended"]}'
   id: 'required {"type": "string"}'
@@ -127,6 +128,11 @@ FileSeen:
   lines: 'required {"type": "integer"}'
   spans: 'required {"type": "array", "items": {"type": "array", "minItems": 2, "maxItems": 2, "prefixItems": [{"type": "integer"},
     {"type": "integer"}], "items": false}}'
+FileUnseen:
+  type: 'required {"enum": ["file_unseen"]}'
+  path: 'required {"type": "string"}'
+  digest: 'required {"type": "string"}'
+  lines: 'required {"type": "integer"}'
 FileWritten:
   type: 'required {"enum": ["file_written"]}'
   path: 'required {"type": "string"}'
@@ -155,6 +161,12 @@ ImageReplaced:
 ImagesRefused:
   type: 'required {"enum": ["images_refused"]}'
   origin: 'required {"type": "string"}'
+JobsChanged:
+  type: 'required {"enum": ["jobs_changed"]}'
+  turn: 'required {"type": "string"}'
+  files: 'required {"type": "array", "items": {"type": "string"}}'
+  calls: 'required {"type": "array", "items": {"type": "string"}}'
+  left: '{"type": "boolean", "default": false}'
 LimitSet:
   type: 'required {"enum": ["limit_set"]}'
   nanousd: 'required {"type": "integer"}'
