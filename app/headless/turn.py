@@ -8,8 +8,8 @@ import sys
 from bosal.app.console import EXIT_STATUS, say, say_json, warn
 from bosal.app.headless.progress import Progress, waiting_lines
 from bosal.engine.records.base import BosalError, UsageError
-from bosal.engine.records.commands import Command, Continue, Say, Withdraw
-from bosal.engine.records.facts import Row, Said
+from bosal.engine.records.commands import Command, Continue, Retry, Say, Withdraw
+from bosal.engine.records.facts import CallFinished, Row, Said
 from bosal.engine.records.live import Event
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.views.approvals import Approvals, Unknowns
@@ -51,6 +51,10 @@ async def run_turn(conversation: Conversation, command: Command, output_format: 
     seen = state.rows[-1].seq if state.rows else 0
     await conversation.close()
     result = await conversation.settled()
+    if isinstance(command, Retry) and not (signals or conversation.halted or result.status == "waiting"):
+        facts = (row.fact for row in state.rows[first:])  # the last turn is still the one that was cut off
+        passed = any(isinstance(fact, CallFinished) and fact.call in said and fact.outcome == "ok" for fact in facts)
+        result = Outcome("done" if passed else "failed", conversation.id)
     if signals and (undelivered or not state.rows[first:]):
         result = Outcome("cancelled", conversation.id)
     if output_format == "stream-json":

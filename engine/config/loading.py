@@ -155,10 +155,11 @@ class Config:
         return Providers(settings, environ, self.places).endpoint(name, model or preset.model or "unchosen", None)
 
     def key_variables(self) -> frozenset[str]:
-        """The variables that hold providers' credentials, which no child process gets."""
+        """The variables that hold credentials for providers or the memory service, which no child process gets."""
         presets = (preset.key_variable for preset in PRESETS.values())
         tables = (table.api_key_env for table in self.settings.providers.values())
-        return frozenset(filter(None, ("BOSAL_API_KEY", *SDK_KEY_VARIABLES, *presets, *tables)))
+        own = ("BOSAL_API_KEY", self.settings.memory.token_env)
+        return frozenset(filter(None, (*own, *SDK_KEY_VARIABLES, *presets, *tables)))
 
     def secrets(self) -> tuple[str, ...]:
         """The values to mask, longest first."""

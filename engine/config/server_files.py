@@ -29,6 +29,7 @@ class ServerFiles:
         self.untrusted: list[ConfigFile] = []
         self.problems: list[str] = []
         named, by = self._named(resolved), resolved.servers_named_by
+        self.named = named
         found = find_project_file(config.workspace, SERVERS_FILE)
         if os.path.lexists(found) and absolute(found) != named:
             self._read(found, of_project=True)

@@ -13,4 +13,4 @@ def places(policy: Policy) -> Iterator[str]:
     """Where they really lie, or would. One above the workspace may be within reach by a link or an added folder."""
     own = (f"{folder}/{name}" for folder in policy.folders for name in NAMES)
     above = filter(os.path.lexists, (f"{folder}/{name}" for folder in policy.root.parents for name in NAMES))
-    return map(os.path.realpath, (*own, *above))
+    return map(os.path.realpath, (*own, *above, *map(str, policy.configuring)))

@@ -13,6 +13,7 @@ class Policy(Record, frozen=True):
     writable: bool = True  # whether the root and the added folders may be changed
     hidden: tuple[Path, ...] = ()  # out of reach even inside those folders: Bosal's own data and config
     network: bool = True
+    configuring: tuple[Path, ...] = ()  # files that configure this run, beside those with a name of Bosal's
 
     @property
     def folders(self) -> tuple[Path, ...]:

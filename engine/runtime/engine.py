@@ -146,7 +146,8 @@ class Engine:
 def policy_of(config: Config) -> Policy:
     sandbox = config.settings.sandbox
     hidden = config.places.hidden_from(config.workspace, config.add_dirs)
-    return Policy(config.workspace, tuple(config.add_dirs), sandbox.workspace_write, hidden, not sandbox.deny_network)
+    named = (config.servers.named,) if config.servers.named else ()
+    return Policy(config.workspace, config.add_dirs, sandbox.workspace_write, hidden, not sandbox.deny_network, named)
 
 
 def _endpoint(config: Config, log: Log) -> Endpoint:

@@ -8,6 +8,12 @@ git clean -fdx
 git checkout .
 git checkout -- '*'
 git checkout -f main
+git checkout HEAD -- src
+git checkout HEAD~1 src
+git checkout src/
+git restore src
+git restore '*.py'
+git rm -rf src
 git restore :/
 git restore --staged --worktree .
 git push -f
@@ -94,6 +100,9 @@ git reset HEAD README.md
 git reset --soft HEAD~1
 git clean -nd
 git checkout -b fix
+git checkout -b src main
+git checkout build
+git checkout HEAD -- src/a.py
 git checkout "$BRANCH"
 git checkout -- README.md
 git restore --staged .

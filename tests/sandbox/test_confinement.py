@@ -17,7 +17,7 @@ from support.disk import contents, lay_out
 from support.model_server import call, say
 
 APPROVED, UNASKED = Grant(approved=True), Grant(sandbox_only=True, offline=True)
-linux = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no namespaces")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="macOS has no namespaces, and other places")
 
 SERVE = f"""{PYTHON} -S -c '
 import socket
@@ -197,6 +197,7 @@ async def test_nothing_unasked_changes_what_configures_bosal(agent, workspace, o
         await agent.send(Interrupt())
 
 
+@linux
 async def test_the_stores_of_memory_and_the_gateway_are_hidden_in_their_usual_places(agent, home):
     del agent.environ["BOSAL_HOME"]
     agent.options["add_dir"] = [str(home)]
@@ -208,6 +209,19 @@ async def test_the_stores_of_memory_and_the_gateway_are_hidden_in_their_usual_pl
     assert result.text == "public"
     for path in stores:
         assert (await agent.call("read_file", path=str(path))).outcome == "failed"
+
+
+async def test_nor_the_file_of_servers_that_the_run_names(agent, workspace):
+    (servers := workspace / "servers.json").write_text("{}")
+    agent.options |= {"approval": "workspace", "mcp_config": str(servers)}
+    await agent.call("shell", command="echo x > servers.json; touch ran")
+    assert (servers.read_text(), (workspace / "ran").exists()) == ("{}", True)
+
+
+async def test_the_token_of_the_memory_service_is_kept_and_masked_under_any_name(agent, workspace, configure):
+    configure('[memory]\ntoken_env = "RECALL"\n')
+    (workspace / "copy").write_text(agent.environ.setdefault("RECALL", "swordfish-0123456789"))
+    assert (await agent.call("shell", command="echo ${#RECALL}; cat copy")).text == "0\n[masked secret]"
 
 
 async def test_a_command_leaves_the_sandbox_only_when_approved(agent, home):

@@ -128,7 +128,7 @@ async def test_a_retry_of_a_call_that_was_cut_off_is_undone_with_its_turn(bosal,
     running.communicate()
     (workspace / "again").touch()
     [cut] = bosal("approvals", "list", "--json").json
-    bosal("approvals", "retry", cut["id"])
+    assert bosal("approvals", "retry", cut["id"]).returncode == 0
     assert (workspace / "made").read_text() == "run\nrun\n"
     bosal("undo", "--yes")
     assert not (workspace / "made").exists()

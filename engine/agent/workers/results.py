@@ -28,7 +28,9 @@ from bosal.engine.records.facts import (
     Withdrawn,
 )
 from bosal.engine.records.files import FileWritten
+from bosal.engine.records.hooks import HookChanged
 from bosal.engine.records.text import count, dollars, one_line
+from bosal.engine.records.undo import JobsChanged
 from bosal.engine.records.workers import WorkerEnded, WorkerState
 from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.fold import State
@@ -139,7 +141,7 @@ async def _changes(
 ) -> tuple[tuple[str, ...], str]:
     """The files that it changed, and its worktree if that is kept. One that cannot be examined is."""
     if not (tree := worktree_of(parent, worker)):
-        names = (name for row in rows if isinstance(row.fact, CallFinished) for name in row.fact.changed)
+        names = (name for row in rows for name in _files_of(row.fact))
         return tuple(dict.fromkeys(names)), ""
     try:
         async with asyncio.timeout(LOOK_SECONDS if hurried else None):
@@ -150,6 +152,12 @@ async def _changes(
     except (BosalError, OSError):
         changed = ()
     return changed, encodable(str(tree.root))
+
+
+def _files_of(fact: Fact) -> tuple[str, ...]:
+    if isinstance(fact, HookChanged) or (isinstance(fact, JobsChanged) and not fact.left):
+        return fact.files
+    return fact.changed if isinstance(fact, CallFinished) else ()
 
 
 async def _changed_in(parent: Agent, tree: Worktree, state: State) -> tuple[str, ...]:

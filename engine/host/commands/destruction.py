@@ -64,7 +64,12 @@ def _git(action: str, words: list[str], command: Simple, ground: Ground) -> str:
                 return ""
             if action == "rm" and (not forced or has_option(words, "n", "cached")):
                 return ""
-            everything = any(_is_everything(word, command, ground) for word in operands(words) if word != UNKNOWN)
+            named = words[words.index("--") + 1 :] if "--" in words else operands(words)
+            if action == "checkout" and "--" not in words:
+                if has_option(words, "bB", "orphan"):
+                    return ""
+                named = named[1:] or [word for word in named if not _may_be_branch(word)]
+            everything = any(_is_wholesale(word, command, ground) for word in named if word != UNKNOWN)
             listed = UNKNOWN in words and ("--" in words or action != "checkout")
             return "throws away uncommitted changes" if everything or listed else ""
         case "push" if not has_option(words, "n", "dry-run"):
@@ -85,12 +90,18 @@ def _git(action: str, words: list[str], command: Simple, ground: Ground) -> str:
     return ""
 
 
-def _is_everything(word: str, command: Simple, ground: Ground) -> bool:
-    if re.fullmatch(r"(\./)?\*+|:(/|\(top\))?[.*]?|:[!^].*|:\(exclude\).*", literal(word)):
+def _may_be_branch(word: str) -> bool:
+    """By itself after `git checkout`, a name is a branch before it is a folder."""
+    return not re.search(r"^[./:]|[*?\[]|/\.|/$", literal(word))
+
+
+def _is_wholesale(word: str, command: Simple, ground: Ground) -> bool:
+    """Whether a pathspec is a folder or a pattern, and so takes files with it that nobody has named."""
+    if re.search(r"^:|[*?]|/$", literal(word)):
         return True
     folders = ground.folders(command)
     paths = {ground.real(os.path.join(f, literal(word))) for f in folders if UNKNOWN not in f + word}
-    return word.rstrip("/") == "." or any(inside(folder, path) for path in paths for folder in ground.workspace)
+    return word == "." or any(map(os.path.isdir, paths))
 
 
 def _fed(targets: list[str], command: Simple) -> list[str]:
