@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 
 import pytest
 
@@ -176,3 +177,23 @@ async def test_commands_that_end_add_no_snapshot(agent, sandbox):
     agent.options["sandbox"] = sandbox
     await agent.turn(*(call("shell", command=f"touch {name}") for name in "abc"), DONE)
     assert [fact.jobs for fact in agent.facts(EffectBegan)] == [False] * 3
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_no_write_of_a_busy_job_falls_between_two_snapshots(agent, turns, workspace, seed):
+    chance = random.Random(seed)
+    steps = [
+        chance.choice(
+            [
+                call("write_file", path=f"d{n}/f", content=""),
+                call("shell", command=f"touch s{n}"),
+                call("job_read", job=1),
+            ]
+        )
+        for n in range(8)
+    ]
+    busy = job("while :; do echo > j$((n += 1)); echo $n >> old; sleep 0.003; done")
+    outcome = await agent.turn(busy, *steps, call("job_stop", job=1), DONE)
+    assert {*files(workspace)} <= {*outcome.changed_files}
+    await turns.undo()
+    assert (sorted(os.listdir(workspace)), files(workspace)) == (["gate", "old", "run_tests.sh"], {"old": "old\n"})
