@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from bosal.engine.config.servers import plain_name
-from bosal.engine.records.base import Json, Record, encodable, map_text
+from bosal.engine.records.base import Json, Record, encodable, map_text, nests_too_deeply
 from bosal.engine.records.messages import ToolSpec
 from bosal.engine.records.text import one_line
 from bosal.engine.records.words import words
@@ -48,7 +48,7 @@ def offers_of(server: str, tools: Sequence[Json], *, resources: bool) -> tuple[d
             left_out.append(f"{one_line(name)} (it runs only as an MCP task, which Bosal does not support)")
             continue
         schema = tool.get("inputSchema") or {}
-        if not isinstance(schema, dict) or _depth(schema) > DEEPEST:
+        if not isinstance(schema, dict) or nests_too_deeply(schema, DEEPEST):
             left_out.append(f"{one_line(name)} (its schema is no object, or nests too deeply)")
             continue
         schema = {"type": "object"} | {key: value for key, value in schema.items() if key != "$schema"}
@@ -61,17 +61,14 @@ def offers_of(server: str, tools: Sequence[Json], *, resources: bool) -> tuple[d
     return offers, left_out
 
 
-def _depth(schema: Json) -> int:
-    return max(depth for depth, _ in _nodes(schema))
-
-
-def _nodes(schema: Json) -> Iterator[tuple[int, object]]:
-    waiting: list[tuple[int, object]] = [(0, schema)]
+def _objects(schema: Json) -> Iterator[Json]:
+    waiting: list[object] = [schema]
     while waiting:
-        yield (found := waiting.pop())
-        depth, node = found
-        if isinstance(node, dict | list):
-            waiting += [(depth + 1, inner) for inner in (node.values() if isinstance(node, dict) else node)]
+        if isinstance(node := waiting.pop(), dict):
+            yield node
+            waiting += node.values()
+        elif isinstance(node, list):
+            waiting += node
 
 
 def shown(spec: ToolSpec) -> str:
@@ -89,9 +86,7 @@ def fits_any_provider(spec: ToolSpec) -> bool:
         return False
     if spec.schema["type"] != "object" or spec.schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}:
         return False
-    for _, node in _nodes(spec.schema):
-        if not isinstance(node, dict):
-            continue
+    for node in _objects(spec.schema):
         kind, names, target = node.get("type"), node.get("properties"), node.get("$ref")
         if (kind == "array" or (isinstance(kind, list) and "array" in kind)) and "items" not in node:
             return False

@@ -11,6 +11,8 @@ from msgspec.structs import astuple
 Json = dict[str, Any]
 T = TypeVar("T")
 
+MOST_LEVELS = 48  # of JSON from outside; what walks it by recursion then has room to spare
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -33,6 +35,16 @@ def new_id(prefix: str = "") -> str:
 def encodable(text: str) -> str:
     """Replaces lone surrogates, which neither a request, SQLite nor a terminal can take."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def nests_too_deeply(value: object, most: int = MOST_LEVELS) -> bool:
+    """Whether objects and arrays lie more than `most` deep in a JSON value."""
+    level = [value]
+    for _ in range(most + 1):
+        if not (outer := [item for item in level if isinstance(item, dict | list)]):
+            return False
+        level = [inner for item in outer for inner in (item.values() if isinstance(item, dict) else item)]
+    return True
 
 
 def map_text(value: T, change: Callable[[str], str]) -> T:
