@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,24 @@ from typing import NamedTuple
 
 from bosal.engine.records.messages import Usage
 from support.harness import Program, provider_environment, scratch_environment
-from support.model_server import ModelServer, Step
+from support.model_server import Handler, ModelServer, Step
 
 from .interfaces import INTERFACES, Interface
 from .measuring import Reading
 
 
-class Counting(ModelServer):
+class _Paced(Handler):
+    def frame(self, event: dict) -> bytes:
+        if self.server.pace:
+            self.wfile.flush()
+            time.sleep(self.server.pace)
+        return Handler.frame(event)
+
+
+class Model(ModelServer):
     """Reports the size of each request, as a provider does."""
+
+    pace = 0.0  # seconds between the events of a stream
 
     def _concrete(self, step: Step, request: dict) -> Step:
         return super()._concrete(replace(step, usage=Usage(len(self.bodies[-1]) // 4, 20)), request)
@@ -29,7 +40,7 @@ class Bench(contextlib.ExitStack):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.through = folder, through
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-        self.model = self.enter_context(Counting())
+        self.model = self.enter_context(Model(_Paced))
 
     def built(self, name: str, build: Callable[[Path], object]) -> Path:
         """A folder that is built once for all cases."""

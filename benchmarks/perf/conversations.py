@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from support.harness import Program
+from support.model_server import say
 
 from . import histories
 from .bench import Bench, Case
@@ -29,6 +30,7 @@ def _whole_journal(bench: Bench, bosal: Program) -> Iterator[Reading]:
 def conversations(bench: Bench, size: int) -> Iterator[Reading]:
     """Resume, list, search, audit and each listing command, with so many conversations"""
     bosal = bench.user(*histories.many(bench, size))
+    bench.model.script(say("OK"))  # for the doctor
     yield from _commands(bosal, {"--help": "usage", "--version": "", "doctor": "", "gateway list": ""})
     yield from _whole_journal(bench, bosal)
     for interface in bench.interfaces(bosal, "tui", "repl", "acp"):
@@ -52,6 +54,10 @@ def steps(bench: Bench, size: int) -> Iterator[Reading]:
     bosal = bench.user(*histories.long_task(bench, size), window=2 * histories.WINDOW)
     yield from _commands(bosal, {"sessions show": "Noted.", "sessions export": "Noted."})
     yield from _whole_journal(bench, bosal)
+    for interface in bench.interfaces(bosal, "tui"):
+        with interface.launch(resume=True):
+            interface.turn()
+            yield Reading("/export", interface.name, interface.slash("/export", "Exported"))
 
 
 def resume(bench: Bench, size: int) -> Iterator[Reading]:

@@ -1,10 +1,9 @@
 """What is hard to show."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
 
-from support.model_server import Handler, call
+from support.model_server import call
 
 from . import histories
 from .bench import Bench, Case
@@ -12,18 +11,9 @@ from .interfaces import Tui
 from .measuring import Reading
 from .sources import lines_of, text_of
 
+PACE = 0.003  # seconds between the 200 pieces of an answer, so that many frames are drawn of it
 WINDOW = 2_000_000
 FLAT = 1.5  # growth that a hundred times the messages may bring
-
-
-class Paced(Handler):
-    """Streams as a model does, so that many frames are drawn of an answer."""
-
-    wbufsize = 0
-
-    def frame(self, event: dict) -> bytes:
-        time.sleep(0.003)
-        return Handler.frame(event)
 
 
 def _table(rows: int) -> str:
@@ -40,17 +30,13 @@ def display(bench: Bench, size: int) -> Iterator[Reading]:
             interface.turn()
             yield Reading("a diff", name, interface.turn(call("write_file", path=f"{name}.py", content=code)))
             if name in ("tui", "repl", "acp"):
-                yield Reading("/diff", name, interface.slash("/diff", "import"))
-                if isinstance(interface, Tui):
-                    interface.type("\x1b[1;5F", "")
+                yield Reading("/diff", name, interface.slash("/diff", "Changes of the turn"))
             flood = call("shell", command=f"seq {size * 2000}")
             yield Reading("a flood of output", name, interface.turn(flood, expect=f"{size * 2000}"))
-            bench.model.RequestHandlerClass = Paced
-            bench.model.drop_connections()
+            bench.model.pace = PACE
             yield Reading("one code fence", name, interface.turn(answer=f"```python\n{code}"))
             yield Reading("a wide table", name, interface.turn(answer=_table(size // 10)))
-            bench.model.RequestHandlerClass = Handler
-            bench.model.drop_connections()
+            bench.model.pace = 0
             if name != "gateway":  # Feishu takes no message of that size
                 yield Reading("a paste", name, interface.turn(text=paste, whole=True))
 

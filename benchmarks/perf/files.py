@@ -20,7 +20,7 @@ def _rg(bosal: Program, *words: str) -> Cost:
 
 def _edit(interface: Interface, path: str) -> Cost:
     change = call("edit_file", path=path, old_text=f"{NEEDLE} = ", new_text=f"{NEEDLE} = {os.urandom(2).hex()}")
-    return interface.turn(change, expect="Edited")
+    return interface.turn(change, expect="(+1 -1)")
 
 
 def files(bench: Bench, size: int) -> Iterator[Reading]:

@@ -21,6 +21,7 @@ from support.terminal import Terminal
 from .measuring import Cost, Moment
 
 HERE = Path(__file__).parent
+PATIENCE = 40  # seconds
 _numbers = itertools.count()
 
 
@@ -208,15 +209,15 @@ class _OnTerminal(Interface):
         self.wait_for(until)
 
     def wait_for(self, text: str) -> None:
-        output, wanted, at = self.terminal.output, text.encode(), 0
+        output, wanted, at, deadline = self.terminal.output, text.encode(), 0, time.monotonic() + PATIENCE
 
         def written() -> bool:
             nonlocal at
             found, at = output.find(wanted, at) >= 0, max(len(output) - len(wanted), 0)
-            assert found or self.process.poll() is None, bytes(output[-2000:])
+            assert found or (self.process.poll() is None and time.monotonic() < deadline), (text, output[-2000:])
             return found and bool(output)
 
-        self.terminal.wait_for(written, timeout=120)
+        self.terminal.wait_for(written, timeout=2 * PATIENCE)
 
     def send(self, text: str, until: str, confirm: str = "") -> None:
         self.type(f"\x1b[200~{text}\x1b[201~\r", confirm or until)
@@ -231,7 +232,7 @@ class Repl(_OnTerminal):
         self._open(BOSAL, "--repl", *AUTO, *["-c"] * resume)
 
     def send(self, text: str, until: str, confirm: str = "") -> None:
-        self.terminal.wait_for(lambda: self.terminal.output.endswith(b"> "), timeout=120)
+        self.terminal.wait_for(lambda: self.terminal.output.endswith(b"> "))
         super().send(text, until, confirm)
 
 

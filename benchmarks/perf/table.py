@@ -7,6 +7,8 @@ from .bench import Case
 from .measuring import Cost, Reading
 
 UNNOTICED = 50  # milliseconds, or three frames
+HEAD = ["Case", "Through", "By", "Distance", "Sizes", "Usual", "Large", "CPU usual", "CPU large", "Baseline", "Stall"]
+HEAD += ["Growth", "To baseline"]
 
 LEGEND = f"""\
 Times are medians in milliseconds. Wall time includes the scripted model's work; CPU time does not.
@@ -58,21 +60,7 @@ def _cells(row: Row, clock: str) -> tuple[float, list[str]]:
 
 def render(rows: list[Row], clock: str) -> str:
     ranked = sorted((_cells(row, clock) for row in rows), reverse=True)
-    head = [
-        "Case",
-        "Through",
-        "By",
-        "Distance",
-        "Sizes",
-        "Growth",
-        "Usual",
-        "Large",
-        "CPU usual",
-        "CPU large",
-        "Baseline",
-        "Stall",
-    ]
-    lines = [head, *(cells for _, cells in ranked)]
+    lines = [HEAD, *(cells for _, cells in ranked)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     padded = ((f"{cell:{'<' if at < 3 else '>'}{widths[at]}}" for at, cell in enumerate(cells)) for cells in lines)
     return "\n".join([*("  ".join(cells).rstrip() for cells in padded), "", f"Ranked by {clock} time. {LEGEND}"])
