@@ -31,7 +31,8 @@ def remove(sql: Connection, number: int) -> None:
 
 def best(sql: Connection, shelves: Iterable[str], request: str, limit: int) -> list[int]:
     """The numbers of the facts that share the most and the rarest terms with a request; of equals, the newest."""
-    wanted = _chosen(terms(gist(request)))
+    shelves = [shelf for shelf in shelves if sql.execute("SELECT 1 FROM facts WHERE shelf = ?", (shelf,)).fetchone()]
+    wanted = _chosen(terms(gist(request))) if shelves else []
     [(total,)] = sql.execute("SELECT coalesce(max(number), 0) FROM facts")
     most = max(_POSTINGS // (len(wanted) or 1), limit)
     weights: dict[str, float] = {}
@@ -44,8 +45,9 @@ def best(sql: Connection, shelves: Iterable[str], request: str, limit: int) -> l
             uses = len(found) if len(found) < most else most * total / (total - found[-1][0] + 1)
             weight = math.log(1 + (total - uses + 0.5) / (uses + 0.5))
             weights |= dict.fromkeys(tokens, weight)
+            points = round(weight * 1000)
             for (number,) in found:
-                rough[number] += round(weight * 1000)
+                rough[number] = rough.get(number, 0) + points
 
     def score(number: int) -> tuple[float, int]:
         [(tokens,)] = sql.execute("SELECT terms FROM search WHERE rowid = ?", (number,))

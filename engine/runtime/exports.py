@@ -1,11 +1,13 @@
 """A conversation as a file to keep or pass on. All of it goes through the redactor."""
 
+import asyncio
 import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
@@ -18,8 +20,12 @@ from bosal.engine.records.details import Diff
 from bosal.engine.records.facts import Row
 from bosal.engine.records.text import printable
 from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.sessions import Summary
 from bosal.engine.views.blocks import Answer, Block, Call, Thought, UserText
 from bosal.engine.views.transcript import Chat
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 Format = Literal["markdown", "jsonl"]
 
@@ -32,13 +38,18 @@ def redactor(config: Config) -> Redactor:
 
 async def export(engine: Engine, name: str, form: Format) -> bytes:
     """Markdown is the chat as it stands. JSONL is every row, also those that a rewind took back."""
-    redact = redactor(engine.config).redact
     summary = await engine.sessions.summary(name)
     state = await engine.sessions.read(summary.id)
+    rows = list(state.rows if form == "jsonl" else state.standing)  # a running turn adds to them meanwhile
+    return await asyncio.to_thread(_written, summary, rows, form, redactor(engine.config))
+
+
+def _written(summary: Summary, rows: list[Row], form: Format, redactor: Redactor) -> bytes:
+    redact = redactor.redact
     if form == "jsonl":
-        return json_lines(event(redact(row)) for row in state.rows)
+        return json_lines(event(redact(row)) for row in rows)
     chat = Chat()
-    chat.feed(map(redact, state.standing))
+    chat.feed(redact(row) for row in rows if type(row.fact) in Chat.handlers)
     head = (f"# {escaped(redact(summary.title))}", f"Conversation `{summary.id}`")
     return "\n\n".join((*head, *markdown(chat.blocks))).encode() + b"\n"
 
@@ -75,15 +86,20 @@ def escaped(text: str) -> str:
 
 
 def fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt()
 
 
 def _keeps_to_itself(answer: str) -> bool:
     """Whether it holds no HTML, makes a viewer fetch nothing, and leaves no fence open over what follows."""
-    from markdown_it import MarkdownIt
-
-    tokens = MarkdownIt().parse(f"{answer}\n\n***")
+    tokens = _parser().parse(f"{answer}\n\n***")
     kinds = {inner.type for token in tokens for inner in (token, *(token.children or ()))}
     return tokens[-1].type == "hr" and not kinds & {"html_block", "html_inline", "image"}
 

@@ -1,14 +1,18 @@
 """Takes single paths into the store, without following a link."""
 
+import asyncio
+import contextlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from bosal.engine.host.snapshots.packs import BLOB
 from bosal.engine.host.snapshots.store import Store
 from bosal.engine.host.snapshots.trees import Entry, gap_in
+from bosal.engine.waiting import uninterrupted
 
 LARGEST_NAMED = 128 << 20  # as much as a file tool changes
+_QUICK = 1 << 20  # bytes that are taken in a few milliseconds
 _GONE = (FileNotFoundError, NotADirectoryError)
 
 
@@ -54,3 +58,12 @@ def look(store: Store, paths: Iterable[str]) -> dict[str, Entry | None]:
         else:
             found[path] = status and capture(store, os.fsencode(path), status, LARGEST_NAMED)
     return found
+
+
+async def look_aside(store: Store, paths: Collection[str]) -> dict[str, Entry | None]:
+    """As `look`, but it leaves the event loop free while it takes a large file."""
+    size = 0
+    for path in paths:
+        with contextlib.suppress(OSError):
+            size += os.lstat(path).st_size
+    return look(store, paths) if size <= _QUICK else await uninterrupted(asyncio.to_thread(look, store, paths))
