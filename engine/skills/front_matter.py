@@ -1,6 +1,7 @@
 """Reads a Markdown file that may begin with YAML between two lines of `---`."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ MAX_ALIASES = 8  # each can multiply what the one before it stands for
 _OPENING = r"\s*---[ \t]*\n"
 _CLOSING = r"(?m)^(?:---|\.\.\.)[ \t]*$"
 _ENTRY = r"(?s)([\w-]+)[ \t]*:(.*)"
-_NOTHING = ("", "~", "null")
 
 
 class Document(Record, frozen=True):
@@ -75,10 +75,21 @@ def _fields(source: str, name: str) -> dict[str, Any]:
     return fields
 
 
+@cache
+def _loader() -> Any:
+    """Takes every value but `null` for text, so that `1.10` and `no` stay as typed."""
+    import yaml
+
+    loader: Any = type("Loader", (yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader,), {})
+    loader.add_implicit_resolver("null", re.compile(r"(?:~|null|)\Z"), None)
+    loader.add_constructor("null", lambda *_: None)
+    return loader
+
+
 def _mapping(source: str, name: str) -> dict[str, Any] | None:
     import yaml
 
-    loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader  # `1.10` and `no` stay as typed
+    loader = _loader()
     depth = aliases = 0
     try:
         for event in yaml.parse(source, loader):  # builds nothing, so that a bomb is seen before it goes off
@@ -92,4 +103,4 @@ def _mapping(source: str, name: str) -> dict[str, Any] | None:
         return None
     if value is None:
         return {}
-    return {key: None if item in _NOTHING else item for key, item in value.items()} if isinstance(value, dict) else None
+    return {str(key): item for key, item in value.items()} if isinstance(value, dict) else None

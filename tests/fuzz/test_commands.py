@@ -1,8 +1,8 @@
 """A command that is judged only to read changes no file, when bash runs it in the sandbox."""
 
-import os
 import random
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -15,6 +15,7 @@ from support.commands import granted, need_sandbox
 from support.fuzzing import TORTURE
 
 CONFINED = Grant(approved=True, sandbox_only=True, offline=True)
+SHELLS = ("bash", "POSIXLY_CORRECT=1 bash")  # in the second, options end at the first operand, as on macOS
 PROGRAMS = [
     *(name for name in READERS if name != "sleep"),
     *(f"git {action}" for action in ("diff", "log", "show", "status", "branch", "tag", "grep", "blame", "reflog")),
@@ -120,30 +121,44 @@ async def only_reads(agent, command):
 @pytest.mark.parametrize("seed", range(8 if TORTURE else 1))
 async def test_what_is_judged_to_read_changes_nothing(agent, workspace, environ, seed):
     await need_sandbox()
-    (workspace / "src").mkdir()
-    for name in ("a", "b", "src/c", "src/-onew"):
-        (workspace / name).write_text(f"one\ntwo {name}\n")
-    for words in (["init", "-q", "--template="], ["add", "."], ["commit", "-qm", "Start"]):
-        subprocess.run(["git", *words], cwd=workspace, env=environ, check=True)
+
+    def start_afresh():
+        for path in workspace.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        (workspace / "src").mkdir()
+        for name in ("a", "b", "src/c", "src/-onew"):
+            (workspace / name).write_text(f"one\ntwo {name}\n")
+        for words in (["init", "-q", "--template="], ["add", "."], ["commit", "-qm", "Start"]):
+            subprocess.run(["git", *words], cwd=workspace, env=environ, check=True)
+
+    start_afresh()
     agent.options |= {"approval": "ask", "sandbox": "required"}
     chance = random.Random(seed)
 
     async def changes_files(commands):
         before = contents(workspace)
-        script = "".join(f"bash -c {shlex.quote(command)} </dev/null\n" for command in commands)
+        script = "".join(f"{bash} -c {shlex.quote(command)} </dev/null\n" for command in commands for bash in SHELLS)
         (runner := workspace / ".git/run").write_text(f"{script}echo ran >&3")
         result = await granted(agent, CONFINED, "bash .git/run 3>&1 &>/dev/null")
         runner.unlink()
         assert "ran" in result.text
-        return contents(workspace) != before
+        if changed := contents(workspace) != before:
+            start_afresh()
+        return changed
 
     assert await changes_files(["sort -onew a"]) and not await only_reads(agent, "sort -onew a")
-    os.remove(workspace / "new")
     tried = {generate(chance): None for _ in range(5000 if TORTURE else 500)}
     passed = [command for command in tried if await only_reads(agent, command)]
     assert len(passed) > len(tried) // 20
-    for at in range(0, len(passed), 25):
-        assert not await changes_files(passed[at : at + 25]), passed[at : at + 25]
+    batches = [passed[at : at + 25] for at in range(0, len(passed), 25)]
+    suspects = [command for batch in batches if await changes_files(batch) for command in batch]
+    assert not suspects, [command for command in suspects if await changes_files([command])]
+
+
+async def test_any_word_after_the_one_input_may_be_written_to(agent):
+    agent.options["approval"] = "ask"
+    commands = ("uniq -c a", "xxd a", "uniq", "xxd a --", "uniq a -c", "uniq a -f a")
+    assert [command for command in commands if await only_reads(agent, command)] == list(commands[:3])
 
 
 async def test_a_sed_script_of_blanks_is_judged_at_all(agent):

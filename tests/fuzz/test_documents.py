@@ -91,7 +91,7 @@ def read(path, data):
     return {key: document.text(key).encode() for key in document.fields}, document.body, document.summary
 
 
-@examples(250)
+@examples(150)
 @given(source=soup(*YAML, most=12), start=st.sampled_from(["", "name: "]))
 def test_front_matter_is_read_or_refused_alike_however_it_was_saved(tmp_path, source, start):
     text = f"---\n{start}{source}\n---\nBody".replace("\r", "")

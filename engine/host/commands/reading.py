@@ -62,13 +62,17 @@ def _texts(words: list[str]) -> Use:
     return Use()
 
 
-def _plain(short: str, long: str = "", *, lists: bool = False, most: int | None = None) -> Reader:
-    """A program whose operands are files. It shows their contents, unless it only `lists` them."""
+def _plain(short: str, long: str = "", *, lists: bool = False, one: bool = False) -> Reader:
+    """A program whose operands are files. It shows their contents, unless it only `lists` them.
+
+    A program that reads `one` file writes to any word after it: xxd and BSD's uniq even to `--` or to `-c`.
+    """
     options = Options(short, f"{long} help version")
 
     def reader(words: list[str]) -> Use:
         given = options.read(words)
-        use = Use(given.known and (most is None or len(given.operands) <= most), mentions=given.late)
+        writes = one and (given.late or given.operands not in ([], words[-1:]))
+        use = Use(given.known and not writes, mentions=given.late)
         if lists:
             use.names = given.operands or ["."]
         else:
@@ -222,12 +226,12 @@ READERS: dict[str, Reader] = {
     "wc": _plain("clLmw", "lines words bytes chars max-line-length"),
     "cut": _plain("sb:c:d:f:", "delimiter= fields= characters= bytes= complement only-delimited"),
     "sort": _plain("bdfghMnrsuVzk:t:", "reverse numeric-sort human-numeric-sort unique key= version-sort stable"),
-    "uniq": _plain("cdiuf:s:", "count repeated unique ignore-case", most=1),  # a second operand is written to
+    "uniq": _plain("cdiuf:s:", "count repeated unique ignore-case", one=True),
     "comm": _plain("123"),
     "paste": _plain("sd:"),
     "column": _plain("ts:"),
     "od": _plain("abcdxvA:j:N:t:"),
-    "xxd": _plain("", most=1),
+    "xxd": _plain("", one=True),
     "cmp": _plain("bls"),
     "file": _plain("bi", "brief mime mime-type"),
     "diff": _diff,
