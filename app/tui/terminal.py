@@ -1,5 +1,6 @@
 """What the app needs of the terminal itself."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -24,6 +25,10 @@ class TerminalApp(App[Result]):
 
     def get_driver_class(self) -> type[Driver]:
         return TerminalDriver
+
+    def on_load(self) -> None:
+        # From Python 3.12 Textual makes tasks eager. One that ended before `create_task` returned would hang a turn.
+        asyncio.get_running_loop().set_task_factory(None)
 
     def ring(self, text: str) -> None:
         """Rings the bell and, in terminals that can, shows a desktop notification."""
