@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, assert_never, get_args
 
 from textual import events
 from textual.binding import BindingType
@@ -23,7 +23,7 @@ from bosal.widgets.transcript.pager import EDGE, Pager
 from bosal.widgets.transcript.reports import bar
 
 Pane = Literal["approvals", "todo", "workers", "budget"]
-PANES: tuple[Pane, ...] = ("approvals", "todo", "workers", "budget")
+PANES: tuple[Pane, ...] = get_args(Pane)
 
 _TODO = {"pending": ("○ ", "muted", ""), "in_progress": ("● ", "accent", "strong"), "done": ("✓ ", "good", "muted")}
 _WORKER = {
@@ -115,8 +115,10 @@ class Side(Pager):
                     (_head("Workers", f"{busy} at work" * bool(busy), "None yet." * (not self.workers_)), None)
                 )
                 blocks += [(_worker(worker, time.time() if ticking else None), worker) for worker in self.workers_]
-            else:
+            elif pane == "budget":
                 blocks.append((_budget(self.budget), None))
+            else:
+                assert_never(pane)
         self.can_focus = any(item for _, item in blocks)
         self.go_to(top if top.block < len(blocks) else Place(0))
 

@@ -14,6 +14,7 @@ from bosal.engine.runtime import budget
 from bosal.engine.views.health import Health
 from bosal.engine.views.ledger import Call
 from bosal.engine.views.standing import Standing
+from bosal.engine.views.turn import Turn
 
 RECENT_CALLS = 15
 
@@ -33,11 +34,14 @@ async def _budget(surface: Surface, text: str) -> None:
         case ["reconcile", *_]:
             raise UsageError("Give the request, its cost and a note: /budget reconcile ID USD NOTE. /budget lists ids.")
         case _:
+            before, ended = budget.standing(conversation).limit, conversation.state[Turn].ended
             limit = 0 if text.strip().lower() == "off" else budget.amount(text)
             await conversation.send(SetLimit(limit))
             left = budget.standing(conversation).left
             now = f"The cost limit is {dollars(limit)}." if limit else "This conversation has no cost limit."
             surface.tell(now if left is None else f"{now} {dollars(left)} is left.")
+            if ended and ended.status == "cost_limit" and conversation.activity == "idle" and not 0 < limit <= before:
+                surface.draft("Go on")
 
 
 def _figures(standing: Standing) -> list[Line | Table | Bars]:

@@ -16,6 +16,7 @@ from bosal.app.slash import (
     mcp,
     memory,
     permissions,
+    recovery,
     sessions,
     skills,
     undo,
@@ -24,7 +25,7 @@ from bosal.app.slash import (
 )
 from bosal.app.slash.command import Slash, Surface
 from bosal.engine.config import Config
-from bosal.engine.config.spelling import did_you_mean
+from bosal.engine.config.spelling import nearest
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.commands import Say
 
@@ -37,6 +38,7 @@ COMMANDS: tuple[Slash, ...] = tuple(
         general,
         sessions,
         undo,
+        recovery,
         permissions,
         budget,
         context,
@@ -92,7 +94,8 @@ async def run_command(surface: Surface, line: str) -> None:
         return await _send(templates[name], surface, text)
     if "." in name or await has_skill(surface.conversation, name):  # `/setup.py is wrong` is a message too
         return await surface.conversation.send(Say(line.strip(), "append"))
-    raise UsageError(f"There is no command /{name}.{did_you_mean(name, [*_BY_NAME, *templates])} /help lists them all.")
+    meant = nearest(name, [*_BY_NAME, *templates])
+    raise UsageError(f"There is no command /{name}.{f' Did you mean /{meant}?' * bool(meant)} /help lists them all.")
 
 
 def _templates(config: Config) -> dict[str, "Template"]:

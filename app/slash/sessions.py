@@ -1,11 +1,18 @@
 """Slash commands for this conversation and the stored ones."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
 from bosal.app.console import when
 from bosal.app.slash.command import Multitasking, Slash, Surface
 from bosal.engine.records.base import BosalError
-from bosal.engine.records.commands import ChooseMode, ChooseModel
+from bosal.engine.records.commands import ChooseMode, ChooseModel, SetLimit
 from bosal.engine.records.reports import Line, Report, Table
 from bosal.engine.records.text import dollars
+from bosal.engine.runtime import budget
+from bosal.engine.runtime.conversation import Conversation
+from bosal.engine.runtime.engine import Engine
+from bosal.engine.runtime.locks import InUse
 from bosal.engine.views.spending import Spending
 from bosal.engine.views.turn import Inbox
 
@@ -42,22 +49,29 @@ async def _session(surface: Surface, text: str) -> None:
     await surface.show(Report("Conversation", (Table(tuple(rows)),)))
 
 
-async def _resume(surface: Surface, text: str) -> None:
-    from bosal.engine.runtime.locks import InUse
+async def resume_or_fork(engine: Engine, name: str, confirm: Callable[[Report, str], Awaitable[bool]]) -> Conversation:
+    """Raises InUse if another process has it, and the user wants no copy."""
+    try:
+        return await engine.resume(name)
+    except InUse as error:
+        report = Report("That conversation is open in another Bosal", (Line("You can go on in a copy of it."),))
+        if not await confirm(report, "Fork"):
+            raise
+        return await engine.resume(await engine.sessions.fork(error.conversation))
 
+
+async def _resume(surface: Surface, text: str) -> None:
     engine = surface.engine
     name = await engine.sessions.find(text) if text else await surface.pick_session()
+    if not name:
+        return
     if name == surface.conversation.id:
         surface.tell("That is this conversation.")
     elif isinstance(surface, Multitasking) and name in surface.elsewhere():
         await surface.switch(surface.elsewhere()[name])
-    elif name and await _may_leave(surface):
-        try:
-            await surface.switch(await engine.resume(name))
-        except InUse:
-            report = Report("That conversation is open in another Bosal", (Line("You can go on in a copy of it."),))
-            if await surface.confirm(report, "Fork"):
-                await surface.switch(await engine.resume(await engine.sessions.fork(name)))
+    elif await _may_leave(surface):
+        with suppress(InUse):
+            await surface.switch(await resume_or_fork(engine, name, surface.confirm))
 
 
 async def _reset(surface: Surface, text: str) -> None:
@@ -76,13 +90,16 @@ async def _fork(surface: Surface, text: str) -> None:
 
 
 async def _carry_on(surface: Surface, name: str | None) -> None:
-    """Goes to a stored or a new conversation, with the model and the mode that the user has chosen."""
+    """Goes to a stored or a new conversation, with the model, the mode and the cost limit that the user has chosen."""
     endpoint, mode = surface.conversation.endpoint, surface.conversation.mode
+    limit = budget.standing(surface.conversation).limit
     await surface.switch(await (surface.engine.resume(name) if name else surface.engine.start()))
     if surface.conversation.endpoint != endpoint:
         await surface.conversation.send(ChooseModel(endpoint.provider, endpoint.model, endpoint.effort))
     if surface.conversation.mode != mode:
         await surface.conversation.send(ChooseMode(mode.mode, mode.plan))
+    if limit and budget.standing(surface.conversation).limit != limit:  # `/budget off` does not carry over
+        await surface.conversation.send(SetLimit(limit))
 
 
 async def _rename(surface: Surface, text: str) -> None:

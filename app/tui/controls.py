@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from textual import events
 
 from bosal.app.slash import registry
+from bosal.app.slash.recovery import offer_retry
 from bosal.app.tui.keymap import DESCRIBED
 from bosal.engine.records.base import BosalError
-from bosal.engine.records.commands import Background, ChooseMode, Interrupt, Retry, Withdraw
+from bosal.engine.records.commands import Background, ChooseMode, Interrupt, Withdraw
 from bosal.engine.records.facts import Said
-from bosal.engine.records.reports import Choice, Line, Report
+from bosal.engine.records.reports import Choice
 from bosal.engine.runtime import workspace
 from bosal.engine.views.turn import Inbox
 from bosal.engine.views.workers import Worker
@@ -126,9 +127,7 @@ class Controls:
             session.requests.read(first=item.id)
             self._app.prompt.focus()
         else:
-            lines = Line(item.summary), Line("A crash cut it off, so it may have run already.", "warning")
-            if await session.confirm(Report("Run this again?", lines), "Run it again"):
-                await session.conversation.send(Retry(item.id))
+            await offer_retry(session, item.id)
 
 
 _MODES = {

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from bosal.app.slash.sessions import resume_or_fork
 from bosal.app.tui.picker import pick_session
 from bosal.engine.config import NotConfigured, trust
 from bosal.engine.records.reports import Line, Report
 from bosal.engine.runtime.conversation import Conversation
-from bosal.engine.runtime.locks import InUse
 
 if TYPE_CHECKING:
     from bosal.app.tui.session import Session
@@ -50,13 +50,7 @@ async def first_conversation(session: Session) -> Conversation:
     if name is None:
         return await session.engine.start()
     await _show_the_end(session, name)
-    try:
-        return await session.engine.resume(name)
-    except InUse as error:
-        report = Report("That conversation is open in another Bosal", (Line("You can go on in a copy of it."),))
-        if not await session.confirm(report, "Fork"):
-            raise
-        return await session.engine.resume(await session.engine.sessions.fork(error.conversation))
+    return await resume_or_fork(session.engine, name, session.confirm)
 
 
 async def _show_the_end(session: Session, name: str) -> None:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from bosal.engine.records.text import count, dollars, one_line
+from bosal.engine.records.workers import WAIT
 from bosal.engine.runtime import budget, context, workspace
 from bosal.engine.views.approvals import Unknowns
-from bosal.engine.views.blocks import Answer, Thought
+from bosal.engine.views.blocks import Answer, Call, Thought
 from bosal.engine.views.choices import Todos
 from bosal.engine.views.standing import Standing
 from bosal.engine.views.turn import Inbox, Turn
@@ -66,8 +67,10 @@ class Panes:
         self._news = {}
         began = state[Turn].started
         just_cut = any(not began or cut.at >= began.at for cut in state[Unknowns].by_call.values())
-        if just_cut or sum(not matter.unknown for matter in matters) > 1:  # a single request has its card
+        if sum(not matter.unknown for matter in matters) > 1:  # a single request has its card
             self._news["approvals"] = f"{len(matters)} to decide"
+        elif just_cut:
+            self._news["approvals"] = "cut off: /retry"
         if done < len(todo) or (todo and state[Turn].active):
             self._news["todo"] = f"todo {done}/{len(todo)}"
         if busy or (workers and "workers" in side.shown and state[Turn].active):
@@ -88,6 +91,8 @@ class Panes:
             what, keys = "Running", f"{keys} · Ctrl+B to send it to the background"
         elif aside := next((each.purpose for each in turn.requests.values() if each.purpose != "turn"), ""):
             what = f"Working on {one_line(aside, 20)}"
+        elif isinstance(last, Call) and last.tool == WAIT and last.state == "pending":
+            what = f"Waiting for {count(len(conversation.state[Workers].busy) or 1, 'worker')}"
         elif isinstance(last, Thought | Answer) and last.streaming:
             what = "Thinking" if isinstance(last, Thought) else "Writing"
         since = turn.started.at if turn.started and turn.active else activity.doing.since or time.time()
@@ -110,14 +115,20 @@ class Panes:
         self._app.notify("" if shown else f"/{pane} shows that pane again")
         self.arrange(self._app.size.width)
 
+    def make_room(self) -> None:
+        """A narrow screen cannot hold a table beside the panes."""
+        if self._app.size.width < WIDE:
+            self._chosen = {pane: shown for pane, shown in self._chosen.items() if not shown}
+            self.arrange(self._app.size.width)
+
     def toggle_all(self) -> None:
         """What has nothing to say is left out, but the budget, so that there is always something to open."""
         side = self._side
         if side.shown:
             self._chosen = dict.fromkeys(PANES, False) if self._app.size.width >= WIDE else {}
         else:
-            held = {"approvals": side.approvals, "todo": side.todo, "workers": side.workers_, "budget": True}
-            self._chosen = {pane: True for pane in PANES if held[pane]}
+            held = {"approvals": side.approvals, "todo": side.todo, "workers": side.workers_}
+            self._chosen = {pane: True for pane in PANES if held.get(pane, True)}
         self.arrange(self._app.size.width)
 
 

@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from bosal.app.slash import registry
-from bosal.engine.records.commands import Decide
+from bosal.engine.records.commands import ChooseMode, Decide
 from bosal.engine.records.details import Plan, Question
 from bosal.engine.records.facts import Asked
 from bosal.engine.runtime.permissions import Rules
@@ -14,7 +14,7 @@ from bosal.engine.views.approvals import Approvals, Unknowns
 from bosal.engine.views.blocks import Call
 from bosal.engine.views.workers import Workers
 from bosal.widgets.cards import Answer
-from bosal.widgets.cards.requests import OWN_WORDS, request_card
+from bosal.widgets.cards.requests import OWN_WORDS, WORKSPACE, request_card
 from bosal.widgets.prompt import Prompt
 from bosal.widgets.side import Matter
 
@@ -55,9 +55,10 @@ class Requests:
         who = session.conversation.state[Workers].who(asked)
         session.ring(f"Waiting for you: {_summary(asked.tool, asked.summary)}")
         while True:
-            answer = await session.desk.ask(request_card(asked, who, plan), unbidden=True)
+            card = request_card(asked, who, plan, asks_edits=session.conversation.mode.mode == "ask")
+            answer = await session.desk.ask(card, unbidden=True)
             assert answer
-            if answer.text.partition(" ")[0] in _COMMANDS:
+            if answer.text.partition(" ")[0].lower() in _COMMANDS:
                 session.app.post_message(Prompt.Submitted(answer.text, queued=False))
             elif answer.value == "edit" and isinstance(asked.preview, Plan):
                 edited = session.app.edit_text(plan or asked.preview.markdown)
@@ -76,9 +77,11 @@ class Requests:
         if answer.value == "always":
             Rules(self._session.app.config).allow(asked.rule)
             self._session.tell(f"Allowed from now on: {asked.rule}. /permissions takes it back.")
+        elif answer.value == WORKSPACE:
+            await self._session.conversation.send(ChooseMode("workspace", self._session.conversation.mode.plan))
         await self._session.conversation.send(decision)
         self.read()
 
 
 def _summary(tool: str, summary: str) -> str:
-    return f"{Call('', tool).title} {summary}"
+    return Call("", tool, described=summary).headline

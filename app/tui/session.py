@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from bosal.app.history import History
 from bosal.app.slash import registry
@@ -28,6 +28,7 @@ from bosal.engine.runtime.engine import Engine, open_engine
 from bosal.engine.views.turn import Inbox
 from bosal.engine.views.workers import Worker
 from bosal.widgets.prompt import SlashCommand
+from bosal.widgets.side import Pane
 
 if TYPE_CHECKING:
     from bosal.app.tui.app import BosalApp
@@ -190,7 +191,11 @@ class Session(Dialogue):
     async def pick_session(self) -> str | None:
         return await pick_session(self)
 
-    async def show_pane(self, name: Literal["todo", "budget", "workers"], report: Report) -> None:
+    async def show(self, report: Report) -> None:
+        self.panes.make_room()
+        await super().show(report)
+
+    async def show_pane(self, name: Pane, report: Report) -> None:
         if name == "budget" and budget.standing(self.conversation).holds:
             await self.show(report)  # it names the requests to settle, for which the pane is too narrow
         else:

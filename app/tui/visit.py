@@ -23,16 +23,18 @@ class Visit:
         session, conversation = self._session, self._session.conversation
         self.close()
 
-        def send(text: str) -> None:
+        async def send(text: str) -> None:
             orders: dict[str, Command] = {"/stop": StopWorker(worker.id), "/apply": ApplyPatch(worker.id)}
-            session.spawn(conversation.send(orders.get(text.lower()) or TellWorker(worker.id, text)))
+            await conversation.send(orders.get(text.lower()) or TellWorker(worker.id, text))
+            if text.lower() not in orders:
+                session.app.notify(f"Sent. {worker.name} gets it at its next step")
 
         async def follow() -> None:
             async with contextlib.aclosing(workers.watch(conversation, worker, pace)) as batches:
                 async for events in batches:
                     card.transcript.feed(events)
 
-        self._card = card = WorkerCard(worker, send)
+        self._card = card = WorkerCard(worker, lambda text: session.spawn(send(text)))
         await session.desk.put(card)
         following = session.spawn(follow())
         card.answer.add_done_callback(lambda _: following.cancel())

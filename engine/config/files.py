@@ -6,11 +6,20 @@ import stat
 from functools import cached_property
 from pathlib import Path
 
-from bosal.engine.records.base import Json, UsageError
+from bosal.engine.records.base import BosalError, Json, UsageError, encodable
 
 MAX_BYTES = 256 * 1024
 MAX_DOTS = 300  # on one line; the parser's cost is quadratic in the depth of a dotted key
 _SERVER_KEYS = ("mcpServers", "mcp_servers")
+
+
+def decoded(content: bytes, path: Path, fault: type[BosalError] = UsageError) -> str:
+    """The text of a file that the user wrote, with or without a BOM."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise fault(encodable(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.")) from None
 
 
 class ConfigFile:
@@ -39,11 +48,7 @@ class ConfigFile:
 
     @cached_property
     def text(self) -> str:
-        try:
-            return self.content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = self.content.count(b"\n", 0, error.start) + 1
-            raise UsageError(f"{self.path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+        return decoded(self.content, self.path)
 
     @cached_property
     def values(self) -> Json:

@@ -96,9 +96,8 @@ def written_in(file: ConfigFile) -> dict[str, Json]:
             f"{file.path} is not valid JSON: {error}. Use straight quotes, and no comments or trailing commas."
         ) from None
     if isinstance(document, dict):
-        document = next(
-            (document[key] for key in ("mcpServers", "servers", "mcp_servers") if key in document), document
-        )
+        tables = {_letters(key): table for key, table in document.items()}
+        document = tables.get("mcpservers", tables.get("servers", document))
     return by_name(document, str(file.path))
 
 

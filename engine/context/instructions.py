@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from bosal.engine.config.files import decoded
 from bosal.engine.config.project import repository_root
 from bosal.engine.host.paths import is_sensitive
 from bosal.engine.host.policy import Policy
@@ -17,8 +19,8 @@ def standing(policy: Policy, user_folder: Path | None) -> str:
     """The user's own instructions, then the project's, from the repository's root down to the workspace."""
     top = repository_root(policy.root) or policy.root
     folders = [folder for folder in (*reversed(policy.root.parents), policy.root) if folder.is_relative_to(top)]
-    own = _read(user_folder, None, policy.root) if user_folder else None
-    found = [own, *(_read(folder, top, policy.root) for folder in folders)]
+    own = _read(_in_any_case(user_folder), None, policy.root) if user_folder else None
+    found = [own, *(_read(_in_any_case(folder), top, policy.root) for folder in folders)]
     return "\n\n".join(text for _, text in filter(None, found))
 
 
@@ -26,12 +28,21 @@ def nested(policy: Policy, paths: Iterable[Path]) -> Iterator[tuple[str, str]]:
     """Name and text of the instructions in the folders between the workspace's root and these paths."""
     below = (folder for path in paths if path != policy.root for folder in (*reversed(path.parents), path))
     for folder in dict.fromkeys(below):
-        if policy.root in folder.parents and (found := _read(folder, policy.root, policy.root)):
+        exact = (folder / name for name in NAMES)  # down here, an agents.md is most often a page of a manual
+        if policy.root in folder.parents and (found := _read(exact, policy.root, policy.root)):
             yield found
 
 
-def _read(folder: Path, within: Path | None, workspace: Path) -> tuple[str, str] | None:
-    path = next((folder / name for name in NAMES if os.path.isfile(folder / name)), None)
+def _in_any_case(folder: Path) -> Iterator[Path]:
+    """A file that was saved as agents.md on macOS is found on Linux too. The exact names come first."""
+    yield from (folder / name for name in NAMES)
+    with suppress(OSError):
+        names = {name.lower() for name in NAMES}
+        yield from (folder / name for name in sorted(os.listdir(folder), key=str.lower) if name.lower() in names)
+
+
+def _read(candidates: Iterable[Path], within: Path | None, workspace: Path) -> tuple[str, str] | None:
+    path = next(filter(os.path.isfile, candidates), None)
     if path is None:
         return None
     # A cloned repository could link this name to a file of the user's, and so have it sent to the model.
@@ -47,5 +58,5 @@ def _read(folder: Path, within: Path | None, workspace: Path) -> tuple[str, str]
         raise BosalError(f"{path} is over {MAX_BYTES // 1024} KiB, and goes into every request. Shorten it.")
     if b"\0" in body:
         raise BosalError(f"{path} is not UTF-8 text (it may be UTF-16). Save it as UTF-8.")
-    text = body.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
+    text = decoded(body, path, BosalError).replace("\r\n", "\n").strip()
     return (name, f"Follow these instructions from {name}:\n\n{text}") if text else None

@@ -25,6 +25,8 @@ _TITLES = {
     "skill_read": "Skill",
     "web_fetch": "Fetch",
     "worker_spawn": "Delegate",
+    "worker_wait": "Wait for",
+    "worker_manage": "Workers:",
 }
 _STATES: dict[CallState, str] = {
     "waiting": "waiting for you",
@@ -128,10 +130,14 @@ class Call(Block, eq=False):
         return one_line(next((value for value in values if isinstance(value, str)), ""))
 
     @property
+    def headline(self) -> str:
+        return f"{self.title} {self.summary}"
+
+    @property
     def remarks(self) -> list[str]:
         """What follows the summary on the call's line: its state, its result in brief, and how long it took."""
         state = _STATES.get(self.state, "")
-        if self.brief and (self.state == "failed" or state in self.brief.lower()):
+        if self.brief and (self.state in ("failed", "cancelled") or state in self.brief.lower()):
             state = ""
         took = duration(self.seconds) if self.seconds and self.seconds >= 0.1 else ""
         return [remark for remark in (state, one_line(self.brief), took) if remark]
@@ -152,7 +158,7 @@ class Call(Block, eq=False):
 
     def plain(self) -> str:
         """The call's line, without its output."""
-        return printable(" · ".join([one_line(f"{self.title} {self.summary}", 200), *self.remarks]))
+        return printable(" · ".join([one_line(self.headline, 200), *self.remarks]))
 
 
 class Notice(Block, eq=False):

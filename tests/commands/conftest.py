@@ -48,6 +48,9 @@ class Person:
         await self.conversation.close()
         self.conversation = conversation
 
+    def draft(self, text):
+        self.seen.append(f"Draft: {text}")
+
     def copy(self, text):
         self.clipboard = text
 

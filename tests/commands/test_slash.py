@@ -6,6 +6,8 @@ from bosal.app.slash.registry import COMMANDS
 from bosal.engine.config import load
 from bosal.engine.records.base import BosalError
 from bosal.engine.records.commands import Say
+from bosal.engine.records.facts import CallFinished, CallStarted, Said
+from bosal.engine.records.messages import ToolCall
 from support.model_server import call, say
 
 
@@ -81,3 +83,31 @@ async def test_fork_rename_and_resume(person, agent):
     await agent.engine.resume(original)
     assert "open in another Bosal" in await person.types(f"/resume {original[:6]}", True)
     assert (await agent.engine.sessions.summary(person.conversation.id)).title == "First (fork)"
+
+
+async def test_a_raised_limit_offers_to_go_on_and_lasts_through_a_reset(agent, newcomer, model):
+    agent.environ["BOSAL_MODEL"] = "claude-sonnet-4-5"
+    newcomer.conversation, newcomer.engine = await agent.open(), agent.engine
+    assert "Draft" not in await newcomer.types("/budget 0.000002")
+    assert (await agent.turn()).status == "cost_limit"
+    assert "Draft" not in await newcomer.types("/budget 0.000001")
+    assert "Draft: Go on" in await newcomer.types("/budget 5")
+    await newcomer.types("/new")
+    assert "$5.00" in await newcomer.types("/budget")
+
+
+async def test_retry_runs_a_call_that_a_crash_cut_off_once_the_user_agrees(person, agent, model, workspace):
+    await agent.turn(say("Hi."))
+    assert "No call" in await person.types("/retry")
+    for name in "ab":
+        cut = ToolCall(f"u_{name}", "shell", json.dumps({"command": f"touch {name}"}))
+        await person.conversation.agent.log.append(
+            Said(cut.id, f"touch {name}", call=cut),
+            CallStarted(cut.id, "shell", f"touch {name}", True, True),
+            CallFinished(cut.id, "unknown", "Bosal ended while this ran."),
+        )
+    model.fallback = say("Seen.")
+    assert "touch a" in await person.types("/retry", "u_a", False) and not list(workspace.iterdir())
+    await person.types("/retry", "u_a", True)
+    assert [path.name for path in workspace.iterdir()] == ["a"]
+    assert "touch b" in await person.types("/retry", False)

@@ -1,5 +1,6 @@
 """The keys that steer a conversation, and the lines and panes that follow it."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -243,3 +244,31 @@ def test_the_branch_is_read_in_a_subfolder_a_worktree_and_a_detached_head(user, 
     assert [branch(folder) for folder in (user.workspace / "sub", home / "tree", home)] == ["main", "feature/中", ""]
     git("checkout", "-q", "--detach")
     assert branch(user.workspace) == git("rev-parse", "HEAD")[:7]
+
+
+async def test_a_report_folds_the_panes_of_a_narrow_screen(user):
+    async with user.running():
+        await user.turn(say("Hi."))
+        await user.enter("/budget")
+        await user.until("Held")
+        await user.enter("/usage")
+        await user.until("Provider  Answered  Median  In   Cached  Out  Cost     Faults")
+        assert "Held" not in user.screen
+
+
+async def test_the_engines_tasks_are_not_eager_on_any_python(user, monkeypatch):
+    started = []
+
+    def eager(loop, coroutine, **options):
+        started.append(coroutine.__qualname__)
+        return asyncio.Task(coroutine, loop=loop, **options)
+
+    async def run(pilot):
+        user.pilot = pilot
+        await user.turn(say("Answered."))
+        await user.until("Answered.")
+        pilot.app.exit()
+
+    monkeypatch.setattr(asyncio, "eager_task_factory", eager, raising=False)  # Textual installs it where it exists
+    await user.make_app().run_async(headless=True, auto_pilot=run)
+    assert user.model.requests and not [name for name in started if name.startswith("Conversation.")]

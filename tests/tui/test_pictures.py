@@ -161,7 +161,7 @@ def test_approvals_pane(user, picture):
             CallFinished(cut.id, "unknown", "Bosal ended while this ran."),
         )
         if user.app.size.width < 100:
-            await user.until("1 to decide")
+            await user.until("cut off: /retry")
             await user.press("ctrl+l")
         await user.until("Approvals")
         await user.pilot.click("Side", (6, 2))

@@ -195,3 +195,16 @@ async def test_a_key_pressed_before_the_card_was_ready_does_not_answer_it(user):
             app.post_message(key)
         await user.until("↳ y")
         assert not user.facts(Decided)
+
+
+@pytest.mark.parametrize(("plan", "number"), [(False, "3"), (True, "2")])
+async def test_one_answer_ends_the_questions_about_edits(user, plan, number):
+    user.options["plan"] = plan
+    first = call("present_plan", plan="Take notes") if plan else WRITE
+    async with user.running():
+        await user.turn(first, call("write_file", path="more.md", content="More\n"), say("Over."))
+        await user.card("Plan" if plan else "Create notes.md")
+        await user.enter(number)
+        await user.until("Over.")
+        assert (user.workspace / "more.md").exists() and len(user.facts(Decided)) == 1
+        assert "workspace mode" in user.screen

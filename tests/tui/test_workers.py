@@ -90,7 +90,7 @@ async def test_a_worker_is_opened_from_its_pane_messaged_and_stopped(user, cast)
         await user.pilot.click("Side", (6, 2))
         await user.card("worker-1 · running")
         await user.enter("Look in docs too")
-        await user.until(lambda: crew(user)[0].told)
+        await user.until("Sent. worker-1 gets it")
         first.release.set()
         await user.until("So far, none")
         assert second.reached.is_set() and "Look in docs too" in json.dumps(cast.requests["Find"][-1])
@@ -99,3 +99,11 @@ async def test_a_worker_is_opened_from_its_pane_messaged_and_stopped(user, cast)
         await user.press("escape")
         await user.until(lambda: not user.app.session.desk.top)
         await user.rest()
+
+
+async def test_the_activity_line_says_that_workers_are_awaited(user, cast):
+    cast(Divide=[call("worker_spawn", task="Find the callers"), call("worker_wait")], Find=[held(say("None."))])
+    async with user.running():
+        await user.enter("Divide the work")
+        await user.until("Waiting for 1 worker")
+        assert "Wait for" in user.screen

@@ -14,21 +14,27 @@ from bosal.widgets.transcript.looks import MARGIN
 from bosal.widgets.transcript.splitter import Splitter
 
 OWN_WORDS = "own"
+WORKSPACE = "workspace"
 
 _KEYS = "↑↓ move · Enter to choose · Esc to stop the turn"
 _INDENT = blank(MARGIN)
 
 
-def request_card(asked: Asked, who: str = "", plan: str = "") -> Decision:
+def request_card(asked: Asked, who: str = "", plan: str = "", *, asks_edits: bool = False) -> Decision:
     """`who` is the worker that asks, if any. `plan` is the user's own version of a plan."""
     by = f"{who}: " * bool(who)
+
+    def and_no_more(verb: str) -> list[Choice]:
+        return [Choice(WORKSPACE, f"{verb}, and stop asking", "about edits and sandboxed commands")] * asks_edits
+
     match asked.preview:
         case Question(question, offered):
             choices = [*(Choice(str(at), text) for at, text in enumerate(offered)), Choice("", "You decide")]
             title, body, own = "Question", plain(question, "", _INDENT), OWN_WORDS
             placeholder = "Choose, or type your own answer"
         case Plan(markdown):
-            choices = [Choice("yes", "Accept", "and start the work"), Choice("edit", "Edit"), Choice("no", "Reject")]
+            accept = Choice("yes", "Accept", "and start the work")
+            choices = [accept, *and_no_more("Accept"), Choice("edit", "Edit"), Choice("no", "Reject")]
             title, body, own = (
                 "Plan, as you edited it" if plan else "Plan",
                 Splitter(MARGIN).split(plan or markdown),
@@ -37,7 +43,8 @@ def request_card(asked: Asked, who: str = "", plan: str = "") -> Decision:
             placeholder = "Choose, or type what to change"
         case _:
             always = [Choice("always", "Allow from now on", asked.rule)] if asked.rule else []
-            choices = [Choice("yes", "Allow once"), *always, Choice("no", "Deny")]
+            edits = and_no_more("Allow") if isinstance(asked.preview, Diff) else []
+            choices = [Choice("yes", "Allow once"), *always, *edits, Choice("no", "Deny")]
             title, body = _preview(asked)
             body, own = [*plain(asked.reason, "muted", _INDENT), GAP, *body], "no"
             placeholder = "Choose, or type what to do instead"

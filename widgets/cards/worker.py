@@ -10,7 +10,7 @@ from bosal.widgets.transcript import Transcript
 class WorkerCard(Card):
     """Enter hands the field's text to `send`, and the card stays."""
 
-    def __init__(self, worker: Worker, send: Callable[[str], None]) -> None:
+    def __init__(self, worker: Worker, send: Callable[[str], object]) -> None:
         super().__init__(worker.name, placeholder=f"Message {worker.name}")
         self.worker_id, self._send = worker.id, send
         self.pager = self.transcript = Transcript()
