@@ -84,13 +84,20 @@ class Agent:
             call, self.policy, self.state, self.shell, Recall(self.log.blobs, self.state), self.secrets, show
         )
 
+    async def close(self) -> None:
+        """Ends its processes. What points back at it goes too, or its history would stay until a full collection."""
+        await self.exits.aclose()
+        await self.shell.close()
+        self.tools, self.crew, self.stir = {}, None, lambda: None
+        self._parts.clear()
+
     def storable(self, value: T) -> T:
         """A text or a record with no known secret, and nothing unencodable, anywhere in it."""
         return map_text(value, lambda text: self.secrets.mask(encodable(text)))
 
 
 def shell_for(config: Config, policy: Policy, secrets: Secrets, guest: str) -> Shell:
-    """A guest's commands get no variable that holds a secret."""
+    """A guest's commands get no variable and no file that holds a secret."""
     secret = (name for name, text in config.environ.items() if guest and secrets.mask(text) != text)
     return Shell(
         policy,
@@ -99,4 +106,5 @@ def shell_for(config: Config, policy: Policy, secrets: Secrets, guest: str) -> S
         environ=config.environ,
         hidden_variables={*config.key_variables(), *secret},
         private=config.data / "sandbox",
+        hide_secrets_in={config.workspace, *config.add_dirs, policy.root} if guest else (),
     )

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from bosal.engine.host.policy import Policy
@@ -23,6 +25,7 @@ _SECRET_ENDS = (".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", "
 _SECRET_PLACES = (".kube/config", ".docker/config.json", "gh/hosts.yml")
 _HARMLESS_WORDS = frozenset({"example", "examples", "sample", "template", "tmpl", "dist", "pub"})
 _PRIVATE_KEY = rb'(?:\A\W*|"private_key"\s*:\s*")-----BEGIN [A-Z ]*PRIVATE KEY'
+_GIT_LOGIN = rb"(?i)https?://[^/\s]+@|extraheader"
 
 
 def resolve(policy: Policy, text: str, *, write: bool = False) -> Path:
@@ -82,6 +85,20 @@ def is_sensitive(path: Path) -> bool:
     except OSError:
         return False
     return b"PRIVATE KEY" in head and re.search(_PRIVATE_KEY, head) is not None
+
+
+def secret_files(folders: Iterable[Path]) -> list[str]:
+    """Those that git ignores too, and its own config if that holds a login. Installed packages have only samples."""
+    found = []
+    for folder, inner, names in chain.from_iterable(map(os.walk, folders)):
+        paths = [Path(folder, name) for name in names]
+        if os.path.basename(folder) == ".git":
+            inner.clear()
+            found += [path for path in paths if path.name == "config" and re.search(_GIT_LOGIN, path.read_bytes())]
+        else:
+            inner[:] = set(inner) - {"node_modules", "site-packages"}
+            found += filter(is_sensitive, paths)
+    return list(map(str, found))
 
 
 def missing(policy: Policy, path: Path, files: list[str]) -> BosalError:

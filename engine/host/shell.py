@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from bosal.engine.host.command import Command
+from bosal.engine.host.paths import secret_files
 from bosal.engine.host.process import Family, StartError
 from bosal.engine.host.sandbox import Probe, backend, find_program, probe
 from bosal.engine.records.base import BosalError
@@ -78,7 +79,9 @@ class Shell:
         environ: Mapping[str, str],
         hidden_variables: Collection[str],
         private: Path,
+        hide_secrets_in: Collection[Path] = (),
     ) -> None:
+        self._hide_secrets_in = hide_secrets_in
         self._policy = replace(policy, writable=policy.writable and sandbox.workspace_write)
         self._settings, self._secrets, self._private = sandbox, secrets, private
         dropped = {*hidden_variables, *_OF_THE_TERMINAL}
@@ -144,9 +147,10 @@ class Shell:
                 command.notes += self._box.vet(suspect=self._family.active)
                 command.afterwards = self._box.accept
         else:
-            box = await self._open_box(probed)
+            secret = await asyncio.to_thread(secret_files, self._hide_secrets_in) if self._hide_secrets_in else ()
+            box, offline = await self._open_box(probed), offline or not self._network
             command.notes += box.vet(suspect=self._family.active)
-            layout, words, env = box.confine(folder, approved=approved, offline=offline or not self._network)
+            layout, words, env = box.confine(folder, approved=approved, offline=offline, hidden=secret)
             argv = [*words, *argv]
             command.afterwards = lambda: self._review(box, command, layout, approved, way_out)
         command.start(self._family, argv, {**env, **variables, "PWD": str(folder)}, stdin, timeout)

@@ -19,7 +19,7 @@ from bosal.engine.records.base import UsageError, encodable, new_id
 from bosal.engine.records.budget import LimitSet
 from bosal.engine.records.facts import ModelChosen, Noticed, Replied, RequestFailed, RequestStarted
 from bosal.engine.records.live import Delta
-from bosal.engine.records.messages import ProviderError, Reply, Request, images_of
+from bosal.engine.records.messages import Fault, ProviderError, Reply, Request, images_of
 from bosal.engine.records.text import dollars
 from bosal.engine.views.ledger import MAIN
 from bosal.engine.views.turn import Turn
@@ -90,7 +90,7 @@ class Model:
         self.purse.admit(self.endpoints)
         order = sorted((self._lines[each] for each in self.endpoints), key=lambda line: line.resting)
         requests = [self._fitted(request, line.endpoint) for line in order]
-        errors: list[ProviderError] = []
+        errors: list[tuple[Fault, str]] = []  # an exception would hold this frame, and so the conversation
         for line, fitted, successor in zip(order, requests, [*order[1:], None], strict=True):
             # One that was down gets a single try, as long as a working one stands behind it.
             doubted = line.outages and successor and not successor.resting
@@ -104,10 +104,10 @@ class Model:
                         raise
                     if attempt.wait is None:
                         line.failed(error)
-                        errors.append(error)
+                        errors.append((error.fault, str(error)))
                         break
                 await asyncio.sleep(attempt.wait)
-        raise ProviderError(errors[0].fault, "\n".join(map(str, errors)))
+        raise ProviderError(errors[0][0], "\n".join(message for _, message in errors))
 
     def _fitted(self, request: Request, endpoint: Endpoint) -> Request:
         request = replace(request, messages=tuple(request.messages))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -49,15 +50,16 @@ def nests_too_deeply(value: object, most: int = MOST_LEVELS) -> bool:
 
 def map_text(value: T, change: Callable[[str], str]) -> T:
     """Applies `change` to every text within a record, a JSON value or a text."""
-
-    def walk(item: Any) -> Any:
-        if isinstance(item, str):
-            return change(item)
-        if isinstance(item, Struct):
-            return type(item)(*map(walk, astuple(item)))
-        if isinstance(item, dict):
-            return {walk(key): walk(inner) for key, inner in item.items()}
-        return type(item)(map(walk, item)) if isinstance(item, list | tuple) else item
-
-    changed: T = walk(value)
+    changed: T = _mapped(value, change)
     return changed
+
+
+def _mapped(item: Any, change: Callable[[str], str]) -> Any:
+    """No closure: one that calls itself is a reference cycle, and would keep all that `change` holds."""
+    if isinstance(item, str):
+        return change(item)
+    if isinstance(item, Struct):
+        return type(item)(*map(_mapped, astuple(item), repeat(change)))
+    if isinstance(item, dict):
+        return {_mapped(key, change): _mapped(inner, change) for key, inner in item.items()}
+    return type(item)(map(_mapped, item, repeat(change))) if isinstance(item, list | tuple) else item

@@ -141,9 +141,9 @@ class Conversation:
             finally:
                 if self.agent.crew:
                     await self.agent.crew.close()
-                await self.agent.exits.aclose()
-                await self.agent.shell.close()
+                await self.agent.close()
                 await self.agent.model.close()
+                self.agent.log.listeners.clear()
                 self._release()
                 self._bus.wake()
 

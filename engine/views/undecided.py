@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Decided, Deleted, Opened, Row, TurnEnded
+from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Decided, Deleted, Opened, Row
 from bosal.engine.records.guests import Received
-from bosal.engine.records.workers import WorkerEnded, asker
+from bosal.engine.records.workers import Relayed, WorkerEnded, asker
 from bosal.engine.views.fold import Fold, on
 
 
@@ -55,12 +55,16 @@ class Undecided(Fold):
     def _call_went_on(self, fact: CallStarted | CallFinished, row: Row) -> None:
         self._close(row, lambda asked: asked.call == fact.call)
 
+    @on(Relayed)
+    def _relayed(self, fact: Relayed, row: Row) -> None:
+        self._open.pop(fact.approval, None)
+
     @on(WorkerEnded)
     def _worker_ended(self, fact: WorkerEnded, row: Row) -> None:
         self._close(row, lambda asked: asker(asked) == fact.worker)
 
-    @on(TurnEnded, Deleted)
-    def _ended(self, fact: TurnEnded | Deleted, row: Row) -> None:
+    @on(Deleted)
+    def _deleted(self, fact: Deleted, row: Row) -> None:
         self._close(row, lambda asked: True)
 
     def _close(self, row: Row, meant: Callable[[Asked], bool]) -> None:

@@ -92,8 +92,7 @@ async def outfitted(
             await log.append(head)
         yield child
     finally:
-        await child.exits.aclose()
-        await child.shell.close()
+        await child.close()
 
 
 def _tools(parent: Agent, child: Agent, role: Role) -> dict[str, Tool[Any]]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,9 +48,14 @@ class Box:
             await asyncio.to_thread(home.clear_stale, self._private / "tmp")
             self._variables = variables | home.furnish(self._private / "cache", self._environ)
 
-    def confine(self, folder: Path, *, approved: bool, offline: bool) -> tuple[Layout, list[str], dict[str, str]]:
+    def confine(
+        self, folder: Path, *, approved: bool, offline: bool, hidden: Iterable[str] = ()
+    ) -> tuple[Layout, list[str], dict[str, str]]:
         """A command's layout, the words to put before it, and its environment. Call `vet` first."""
         layout = self._layout(approved, offline)
+        for path in hidden:
+            layout.hide(path)
+        layout.pin()
         words, variables = self.backend.wrap(layout, str(folder))
         return layout, words, self._variables | variables
 
@@ -87,7 +92,6 @@ class Box:
         layout.rules[f"{self._private}/cache"] = "write"
         if os.path.exists(npmrc := f"{self._private}/npmrc"):
             layout.rules[npmrc] = "read"
-        layout.pin()
         return layout
 
     def vet(self, *, suspect: bool) -> list[str]:
