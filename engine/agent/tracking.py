@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bosal.engine.agent.agent import Agent
 from bosal.engine.host.paths import shown
-from bosal.engine.host.snapshots.capture import look
+from bosal.engine.host.snapshots.capture import look_aside
 from bosal.engine.host.snapshots.scan import MOST_BYTES, MOST_FILES, Scanner
 from bosal.engine.host.snapshots.store import SnapshotError, Store
 from bosal.engine.host.snapshots.trees import Change, Snapshot, compare, sides_of, snapshot_of
@@ -110,7 +110,7 @@ class Tracker:
 
     async def _take(self, agent: Agent, paths: tuple[str, ...], at_hand: Snapshot | None = None) -> Snapshot:
         if paths:
-            snapshot = snapshot_of(self._store, look(self._store, paths))
+            snapshot = snapshot_of(self._store, await look_aside(self._store, paths))
             await self._store.flush()
         else:
             snapshot = at_hand or await self._scanner.scan([str(folder) for folder in agent.policy.folders])

@@ -4,6 +4,7 @@ Time is linear in the text. Each pattern starts at a fixed word, and what follow
 """
 
 import re
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,12 +14,14 @@ from bosal.engine.host.secrets import MASK, Secrets
 
 T = TypeVar("T")
 
+_SHORT = 100  # characters
 _JSON_DEPTH = 8  # JSON within strings within JSON; deeper down it is treated as text
 
 _NAME = (
     r"(?:(?i:(?:api|access|secret|private|auth|encrypt(?:ion)?|signing)[_-]?key|token|secret|passw(?:or)?d|passphrase)"
 )
 _NAME += r"|_KEY|_PASS)"
+_IN_A_NAME = ("key", "token", "secret", "pass")  # every match of `_NAME` holds one
 _SENSITIVE = re.compile(rf"(?:{_NAME}|(?i:authorization|cookie))\Z")
 _WORD_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=^-)|(?<=\n-))"  # also after an escape or a diff's minus
 _VALUE = r"""[^\s"'`\\,;&()\[\]{}<>$]"""
@@ -53,6 +56,7 @@ def _hidden(match: re.Match[str]) -> str:
 class Redactor:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
+        self._short = lru_cache(4096)(self._text)  # ids, names and kinds come again and again
 
     def redact(self, value: T) -> T:
         """A text, a JSON value or a record, of the same shape. A text that is JSON stays JSON."""
@@ -61,9 +65,11 @@ class Redactor:
 
     def _walk(self, item: Any, depth: int, sensitive: bool = False) -> Any:
         if isinstance(item, str):
-            return MASK if sensitive and item else self._text(item, depth)
+            if sensitive or not item:
+                return item and MASK
+            return self._short(item, depth) if len(item) <= _SHORT else self._text(item, depth)
         if isinstance(item, msgspec.Struct):
-            return type(item)(*[self._walk(field, depth) for field in astuple(item)])
+            return type(item)(*[field and self._walk(field, depth) for field in astuple(item)])
         if isinstance(item, dict):
             return {
                 self._walk(key, depth): self._walk(inner, depth, bool(_SENSITIVE.search(str(key)[-32:])))
@@ -76,7 +82,9 @@ class Redactor:
     def _text(self, text: str, depth: int) -> str:
         plain = self._secrets.mask(text)
         for pattern in _PATTERNS:
-            plain = pattern.sub(_hidden, plain)
+            # Patterns that start at a name are slow, as they ignore case, and most text holds no such word.
+            if not pattern.pattern.startswith(_NAME) or any(map(plain.lower().__contains__, _IN_A_NAME)):
+                plain = pattern.sub(_hidden, plain)
         if depth < _JSON_DEPTH and text.lstrip()[:1] in ("{", "["):
             try:
                 parsed = msgspec.json.decode(text)
