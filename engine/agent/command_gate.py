@@ -203,7 +203,8 @@ def _narrow(part: _Part) -> str:
 
 
 def _reason(agent: Agent, part: _Part) -> str:
-    command, name = part.command, one_line(literal(" ".join(part.command.words)), 60)
+    command, words = part.command, map(literal, part.command.words)
+    name = one_line(" ".join(shlex.quote(word) if " " in word else word for word in words), 60)
     if command.writes:
         return f"It writes to {one_line(literal(command.writes[0]))}."
     if part.reading.pure and not part.pure:

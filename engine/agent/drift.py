@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from bosal.engine.agent.tracking import BEAT, counts
 from bosal.engine.agent.upkeep import recorded
 from bosal.engine.config import Config
+from bosal.engine.host.snapshots.apply import sweep
 from bosal.engine.host.snapshots.capture import look
 from bosal.engine.host.snapshots.scan import Scanner
 from bosal.engine.host.snapshots.store import SnapshotError, Store
@@ -57,6 +58,7 @@ async def settle(config: Config, log: Log) -> None:
 
 async def _outcome(store: Store, effect: Effect) -> EffectEnded:
     began, until = effect.began, effect.row.at
+    sweep(began.paths)
     if not store.has(began.snapshot):
         return EffectEnded(began.id, cut=True)
     with contextlib.suppress(FileNotFoundError):

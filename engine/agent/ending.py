@@ -78,4 +78,6 @@ def cut_off(state: State, crashed: bool) -> Iterator[Fact]:
 
 
 def _unknown(started: CallStarted) -> CallFinished:
-    return CallFinished(started.call, "unknown", _UNKNOWN, f"to run it again: bosal approvals retry {started.call}")
+    return CallFinished(
+        started.call, "unknown", _UNKNOWN, f"to run it again: /retry, or bosal approvals retry {started.call}"
+    )

@@ -48,7 +48,7 @@ def past(log: Log, turn: str) -> Past:
 async def prepare(store: Store, log: Log, request: Request) -> Job:
     effects, own, pasts = await recorded(log.journal), log.state[Effects].by_id, log.state[AllPasts].turns
     cut = [pair for one in effects.undoings if not one.complete for pair in one.pairs if all(map(store.has, pair))]
-    sweep(change for changes in await stored_changes(store, cut) for change in changes)
+    sweep(change.path for changes in await stored_changes(store, cut) for change in changes)
     if isinstance(request, Redo):
         undoing = next((one for one in reversed(effects.undoings) if set(one.effects) <= own.keys()), None)
         if not undoing:

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from bosal.engine.records.base import BosalError, Json, UsageError
+from bosal.engine.records.base import MOST_LEVELS, BosalError, Json, UsageError, nests_too_deeply
 from bosal.engine.records.text import one_line
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
+
+LARGEST = 256 * 1024  # bytes; the model is shown all of it
 
 _FENCED = re.compile(r"```(?:json)?[ \t]*\n(.*)\n```", re.DOTALL | re.IGNORECASE)
 
@@ -19,6 +21,12 @@ class Mismatch(BosalError):
 
 
 def validator(schema: Json) -> "Validator":
+    if nests_too_deeply(schema) or len(msgspec.json.encode(schema)) > LARGEST:
+        raise UsageError(
+            f"The JSON Schema is over {LARGEST >> 10} KiB or {MOST_LEVELS} levels deep. Simplify it, or use $defs."
+        )
+    if not isinstance(schema.get("$schema", ""), str):
+        raise UsageError("The JSON Schema is not valid at $schema, which must be text. Mend it, or leave it out.")
     import jsonschema
     import referencing
 

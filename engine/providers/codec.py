@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from bosal.engine.config.endpoint import Endpoint
-from bosal.engine.records.base import Json, encodable
+from bosal.engine.records.base import Json, encodable, nests_too_deeply
 from bosal.engine.records.messages import (
     AssistantMessage,
     Image,
@@ -32,7 +32,6 @@ from bosal.engine.records.messages import (
 
 OnDelta = Callable[[str, bool], None]
 
-MAX_ARGUMENT_DEPTH = 48
 MOST_TOKENS = 10**8  # in a count that is believed
 _BAD_CALL = "Your tool call was malformed or did not match the tool's schema, so nothing was run. Make the call again."
 _PLAIN_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
@@ -178,12 +177,7 @@ def _object_text(arguments: str) -> str:
         value = msgspec.json.decode(arguments, type=dict)
     except (ValueError, RecursionError):
         return "{}"
-    level: list[Any] = [value]
-    for _ in range(MAX_ARGUMENT_DEPTH):
-        inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
-        if not (level := [item for item in inner if isinstance(item, dict | list)]):
-            return arguments
-    return "{}"
+    return "{}" if nests_too_deeply(value) else arguments
 
 
 def _object_schema(schema: Json) -> Json:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from bosal.engine.records.base import BosalError, Json, Record
+from bosal.engine.records.base import BosalError, Json, Record, nests_too_deeply
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -29,11 +29,12 @@ class ToolCall(Record, frozen=True, tag="call"):
     raw: Json | None = None
 
     def parsed(self) -> Json | None:
-        """The arguments, or None if they are not a JSON object. Nothing is repaired."""
+        """The arguments, or None if they are not a JSON object or nest too deeply. Nothing is repaired."""
         try:
-            return msgspec.json.decode(self.arguments.strip() or "{}", type=Json)
+            value = msgspec.json.decode(self.arguments.strip() or "{}", type=Json)
         except (msgspec.DecodeError, RecursionError):
             return None
+        return None if nests_too_deeply(value) else value
 
     @property
     def key(self) -> tuple[str, bytes]:

@@ -8,6 +8,7 @@ from bosal.engine.runtime.bus import Bus, Cursor
 from bosal.engine.runtime.conversation import Conversation
 from bosal.engine.views.blocks import Block
 from bosal.engine.views.transcript import Chat
+from bosal.engine.views.turn import Turn
 from bosal.engine.views.workers import Worker
 
 
@@ -16,6 +17,7 @@ async def watch(conversation: Conversation, worker: Worker, pace: float = 0) -> 
     crew = crew_of(conversation.agent)
     log = await crew.log(worker.id)
     bus = Bus(log.state)
+    bus.deltas = [delta for delta in crew.streamed.get(worker.id, ()) if delta.request in log.state[Turn].requests]
     bus.cursors.add(cursor := Cursor(bus, 0, pace))
     log.listeners.append(bus.committed)
     crew.viewers[worker.id].add(bus.show)

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bosal.engine.config.files import decoded
 from bosal.engine.host.files import open_text
 from bosal.engine.records.base import BosalError, Record, encodable
 from bosal.engine.records.text import one_line
@@ -49,7 +50,8 @@ def read(path: Path) -> Document:
         raise BosalError(f"{name} has front matter that never ends. Close it with a line of ---.")
     if closing.start() > MAX_FRONT_MATTER:
         raise BosalError(f"{name} has over {MAX_FRONT_MATTER:,} characters of front matter. Move some to its body.")
-    return Document(_fields(rest[: closing.start()], name), rest[closing.end() :].strip())
+    fields = {key.lower(): value for key, value in _fields(rest[: closing.start()], name).items()}
+    return Document(fields, rest[closing.end() :].strip())
 
 
 def text_of(path: Path, name: str) -> str:
@@ -60,7 +62,7 @@ def text_of(path: Path, name: str) -> str:
         raise BosalError(f"{name} cannot be read: {error.strerror}. Mend its path or its permissions.") from None
     if len(data) > MAX_BYTES:
         raise BosalError(f"{name} is over {MAX_BYTES >> 20} MiB. Split it into smaller files.")
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return decoded(data, path, BosalError).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _fields(source: str, name: str) -> dict[str, Any]:

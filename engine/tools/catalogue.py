@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from bosal.engine.records.base import Json
+from bosal.engine.records.base import MOST_LEVELS, Json
 from bosal.engine.records.messages import ToolCall, ToolSpec
 from bosal.engine.tools import artifacts, asking, jobs, read, search, shell, todo, write
 from bosal.engine.tools.tool import A, Arguments, Tool, ToolError
@@ -31,7 +31,10 @@ def tool_named(name: str, tools: Mapping[str, Tool[Any]]) -> Tool[Any]:
 def arguments_of(tool: Tool[A], call: ToolCall) -> A:
     parsed = call.parsed()
     if parsed is None:
-        raise ToolError("the arguments are not a JSON object, so nothing was run. Send the call again as valid JSON.")
+        raise ToolError(
+            f"the arguments are not a JSON object of at most {MOST_LEVELS} levels, so nothing was run. "
+            "Send the call again as valid JSON."
+        )
     if tool.schema:
         return tool.arguments(parsed)
     try:

@@ -64,7 +64,7 @@ def test_a_workers_approval(user, picture, cast):
 def test_a_workers_transcript(user, picture, cast):
     cast(
         Divide=[call("worker_spawn", task="Find every caller of add", role="explorer"), say("A worker is on it.")],
-        Find=[call("search", pattern=r"add\("), thinking := held(say("Callers."))],
+        Find=[call("search", pattern=r"add\("), thinking := held(say("Only the tests call it."), after_text=True)],
     )
 
     @picture
@@ -74,7 +74,7 @@ def test_a_workers_transcript(user, picture, cast):
         await user.until(thinking.reached.is_set)
         await user.enter("/workers show 1")
         await user.card("explorer-1 · running")
-        await user.until("Search add")
+        await user.until("Only the tests call it.")
 
 
 async def test_a_worker_is_opened_from_its_pane_messaged_and_stopped(user, cast):

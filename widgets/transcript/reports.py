@@ -40,7 +40,9 @@ class Row(Chunk, frozen=True, kw_only=True):
         indent, margin = sum(widths[: len(first)]) + 2 * len(first), blank(self.margin)
         start, end = (lead, self.classes), (last, self.classes or ("muted" if len(first) == 1 else ""))
         if 2 * indent > width:
-            return wrap((start, end), width, margin)
+            return wrap(
+                ((" · ".join(filter(None, (*first, last))), self.classes),), width, margin, blank(self.margin + 2)
+            )
         head, *rest = wrap((end,), width, blank(self.margin + indent))
         if first and cells(first[-1]) > widths[len(first) - 1]:
             return [*wrap((start,), width, margin), head, *rest]

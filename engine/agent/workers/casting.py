@@ -40,7 +40,7 @@ class Roles:
         self.problems: list[str] = []
         self._descriptions: dict[str, str] = {}
         for shelf in (*role_shelves(config, guest), Shelf(str(_SHIPPED))):
-            paths = [*islice(walk(shelf, lambda name: name.endswith(".md"), self.problems), MOST_FILES + 1)]
+            paths = [*islice(walk(shelf, lambda name: name.lower().endswith(".md"), self.problems), MOST_FILES + 1)]
             if paths[MOST_FILES:]:
                 self.problems.append(f"{shelf.folder} holds over {MOST_FILES} roles. Only the first are read.")
             for path in paths[:MOST_FILES]:

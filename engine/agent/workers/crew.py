@@ -25,6 +25,7 @@ class Crew:
         self.at_once: Pool = shared.at_once if shared else Pool(agent.config.settings.workers.at_once)
         self.spawned: deque[float] | None = None  # in the root's crew: when, within the last hour
         self.viewers: defaultdict[str, set[Callable[[Delta | Tail], None]]] = defaultdict(set)
+        self.streamed: dict[str, list[Delta]] = {}  # of each one's newest reply, for a viewer who comes in the middle
         self.trees: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # held while a worktree is applied
         self.halted = ""  # why a worker's end could not be recorded
         self._shifts: dict[str, Shift] = {}
@@ -58,6 +59,7 @@ class Crew:
 
     def over(self, worker: str) -> None:
         del self._shifts[worker]
+        self.streamed.pop(worker, None)
         if self._attending:
             self.attend()
         self.agent.stir()

@@ -172,6 +172,11 @@ class Shift:
             self.wake()
 
     def _show(self, event: Delta | Tail) -> None:
+        if isinstance(event, Delta):
+            streamed = self._crew.streamed.setdefault(self._id, [])
+            if streamed and streamed[0].request != event.request:
+                streamed.clear()
+            streamed.append(event)
         for show in self._crew.viewers.get(self._id, ()):
             show(event)
 

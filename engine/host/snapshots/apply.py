@@ -43,9 +43,9 @@ async def apply(store: Store, changes: Sequence[Change]) -> dict[str, OSError]:
     return failures
 
 
-def sweep(changes: Iterable[Change]) -> None:
-    """Removes the spare file that a kill in the middle of these changes may have left."""
-    for folder in {Path(change.path).parent for change in changes}:
+def sweep(paths: Iterable[str]) -> None:
+    """Removes the spare file that a kill in the middle of writing these may have left."""
+    for folder in {Path(path).parent for path in paths}:
         for spare in folder.glob(".bosal-" + "[0-9a-f]" * 12):
             with contextlib.suppress(OSError):
                 spare.unlink()
