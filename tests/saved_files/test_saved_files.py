@@ -14,7 +14,14 @@ from bosal.engine.records.base import BosalError
 from support.model_server import say
 
 WORDS = "café 中文 привет"
-TASK = {"id": "one", "prompt": f"Task {WORDS}", "fixture_repo": ".", "verifier": "true", "step_budget": 3}
+TASK = {
+    "id": "one",
+    "prompt": f"Task {WORDS}",
+    "fixture_repo": ".",
+    "verifier": "true",
+    "step_budget": 3,
+    "expected_artifact": "a.txt",
+}
 CONTRACT = {"train": [f"echo {WORDS}"], "holdout": ["true"], "allowed_paths": ["src/"], "protected_paths": []}
 SERVERS = {"mcpServers": {"notes": {"command": "true", "args": [WORDS]}}}
 FILES = {
@@ -42,8 +49,14 @@ FORMS = {
     "blank lines": lambda name, text: (name, f"\n\n{text}\n \n\n"),
     "no last newline": lambda name, text: (name, text.rstrip()),
     "letter case": lambda name, text: (
-        name.replace("AGENTS", "Agents").replace("SKILL", "skill").replace("go.md", "Go.MD"),
-        text.replace("mcpServers", "MCPServers").replace('"command"', '"Command"').replace("Notes", "NOTES"),
+        name.replace("AGENTS", "Agents")
+        .replace("SKILL", "skill")
+        .replace("go.md", "Go.MD")
+        .replace("scout.md", "Scout.MD"),
+        text.replace("mcpServers", "MCPServers")
+        .replace('"command"', '"Command"')
+        .replace("Notes", "NOTES")
+        .replace("description", "Description"),
     ),
 }
 
