@@ -5,7 +5,6 @@ the event loop runs in a second one.
 """
 
 import asyncio
-import contextlib
 import getpass
 import os
 import queue
@@ -30,6 +29,7 @@ T = TypeVar("T")
 _STDIN = 0
 _WITHDRAW = signal.SIGUSR1
 _PATIENCE = 0.05  # seconds
+_LIBEDIT = "libedit" in (readline.__doc__ or "")  # in the Pythons of macOS, uv and conda
 
 
 class Pressed(Exception):
@@ -64,6 +64,8 @@ class _Unhandled:
         while select.select([self._arrivals], [], []):
             time.sleep(_PATIENCE)
             for number in self.take():
+                if number == signal.SIGHUP:  # libedit would spin on the closed terminal, and never wait again
+                    os.dup2(os.pipe()[0], _STDIN)
                 _signal_main_thread(number)
 
 
@@ -125,7 +127,7 @@ class Terminal:
             readline.add_history(entry)
         readline.set_completer_delims("")
         readline.set_completer(lambda line, at: [*completions(line), None][at])
-        if "libedit" in (readline.__doc__ or ""):
+        if _LIBEDIT:
             readline.parse_and_bind("bind ^I rl_complete")
         else:
             readline.parse_and_bind("tab: complete")
@@ -138,8 +140,11 @@ class Terminal:
     async def read(self, prompt: str, text: str = "", *, secret: bool = False) -> str:
         """A line that starts out as `text`. Raises EOFError or Pressed, and can be cancelled."""
 
+        limited = _LIBEDIT and self.live and not secret
+        fixed = text if limited else ""  # libedit cannot start a line with a text, so that follows the prompt
+
         def work() -> str:
-            readline.set_startup_hook(lambda: readline.insert_text(printable(text)))
+            readline.set_startup_hook(lambda: readline.insert_text("" if fixed else printable(text)))
             try:
                 self._cut, self._reading = None, True
                 line = getpass.getpass(prompt) if secret and self.live else input(prompt)
@@ -150,9 +155,12 @@ class Terminal:
                 raise self._cut or error from None  # a second signal can make `input` raise something else
             if not self.live:
                 print("" if secret else printable(line), flush=True)
-            return line.removesuffix("\r")
+            if limited and (pasted := self._drained()[0]):  # nor does it know a paste from lines that are typed
+                print(printable(pasted := pasted.removesuffix("\n")), flush=True)
+                line += f"\n{pasted}"
+            return fixed + line.removesuffix("\r")
 
-        prompt = printable(prompt)
+        prompt = printable(prompt + fixed)
         return await self.on_main_thread(work)
 
     async def on_main_thread(self, work: Callable[[], T]) -> T:
@@ -177,7 +185,15 @@ class Terminal:
         """Moves all that has been typed to `ahead` and `draft`, so that it cannot answer the next prompt."""
         if not self.live:
             return
-        with contextlib.suppress(OSError, termios.error):  # the window has closed
+        typed, ended = self._drained()
+        *lines, self.draft = (self.draft + typed).split("\n")
+        # Lines that came together may be one paste, and a `!` or `/` within it is not meant as a command.
+        self.ahead += ["\n".join(lines)] * any(lines)
+        self.ahead += [None] * ended
+
+    def _drained(self) -> tuple[str, bool]:
+        """All that waits to be read, and whether Ctrl+D was among it."""
+        try:
             typed, ended = self._typed()
             usual, raw = termios.tcgetattr(_STDIN), termios.tcgetattr(_STDIN)
             raw[tty.LFLAG] &= ~termios.ICANON  # hands over the unfinished line too
@@ -186,11 +202,9 @@ class Terminal:
                 typed += self._typed()[0]
             finally:
                 termios.tcsetattr(_STDIN, termios.TCSANOW, usual)
-            text = self.draft + typed.decode(errors="replace").replace("\r", "\n").replace("\0", "")
-            *lines, self.draft = text.split("\n")
-            # Lines that came together may be one paste, and a `!` or `/` within it is not meant as a command.
-            self.ahead += ["\n".join(lines)] * any(lines)
-            self.ahead += [None] * ended
+        except (OSError, termios.error):  # the window has closed
+            return "", False
+        return typed.decode(errors="replace").replace("\r", "\n").replace("\0", ""), ended
 
     async def line_typed(self) -> None:
         """Waits for a whole line while none is being read, and sets it aside."""

@@ -41,8 +41,7 @@ def test_streams_interrupts_edits_and_resumes(repl, model):
         terminal.send("\x03")
         terminal.wait_for("Interrupted")
         at(terminal, ">")
-        terminal.paste("one\n!two")
-        terminal.send("\r")
+        terminal.send("\x1b[200~one\n!two\x1b[201~\r" if 2004 in terminal.modes else "one\n!two\r")  # libedit
         terminal.wait_for("Second.")
         answer(terminal, ">", "/sess\t\r", "Workspace")
         answer(terminal, ">", "\x04", "To resume")
