@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: run test check format benchmark contract build
+.PHONY: run test torture check format benchmark race perf contract build
 
 run: $(READY)
 	@$(BIN)/bosal $(ARGS)
 
 test: $(READY)
 	PATH="$$PATH:$(CURDIR)/.tools/bin" $(BIN)/pytest -q -n auto $(ARGS)
+
+torture: $(READY)
+	TORTURE=1 $(BIN)/pytest -q -n auto tests/torture tests/fuzz $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .
@@ -22,6 +25,12 @@ format: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/bosal eval --benchmark benchmarks/benchmark.json --offline --fresh --jobs 2 --artifact reports/benchmark.json $(ARGS)
+
+race: $(READY)
+	$(BIN)/python -m benchmarks.race $(ARGS)
+
+perf: $(READY)
+	$(BIN)/python -m benchmarks.perf $(ARGS)
 
 contract: $(READY)
 	$(BIN)/bosal contract $(ARGS)

@@ -18,11 +18,12 @@ from bosal.engine.config.places import Places
 from bosal.engine.config.servers import ServerEntry
 from bosal.engine.host.service import Service
 from bosal.engine.mcp import oauth, transports
-from bosal.engine.records.base import BosalError, Json
+from bosal.engine.records.base import BosalError, Json, nests_too_deeply
 from bosal.engine.records.text import one_line
 
 MOST_ITEMS = 10_000  # in one list
 MOST_PAGES = 1000
+DEEPEST = 200  # levels of a result
 
 # With no handler, Python would print the package's complaints over the screen. Its session logs as "client".
 for _name in ("mcp", "client"):
@@ -90,6 +91,16 @@ async def _all(fetch: Callable[..., Awaitable[BaseModel]], key: str, pages: int 
     return items
 
 
+async def _bounded(message: Any, call_next: Any) -> Any:
+    """Comes before the package makes a model of each entry, which takes many times the memory of its JSON."""
+    result = await call_next(message)
+    if any(isinstance(entries, list) and len(entries) > MOST_ITEMS for entries in result.values()):
+        raise BosalError(f"Its reply has over {MOST_ITEMS:,} entries")
+    if message.method != "tools/list" and nests_too_deeply(result, DEEPEST):  # `offers` judges each tool by itself
+        raise BosalError(f"Its reply is over {DEEPEST} levels deep")
+    return result
+
+
 async def _lenient(message: Any, call_next: Any) -> Any:
     """The package refuses a whole list for one tool that is out of shape. So it gets only what it needs to call each
     tool, and the tool as it was written travels beside that."""
@@ -108,17 +119,17 @@ async def _lenient(message: Any, call_next: Any) -> Any:
 
 @asynccontextmanager
 async def connected(
-    entry: ServerEntry, places: Places, way: str, mode: str, service: Service | None
+    entry: ServerEntry, places: Places, way: str, mode: str, service: Service | None, fail: Callable[[str], None]
 ) -> AsyncIterator[Link]:
     """Enter and leave it in one task."""
     if service:
-        transport = transports.stdio(service)
+        transport = transports.stdio(service, fail)
     else:
         transport = (transports.sse if way == "sse" else transports.http)(entry, await oauth.auth_for(entry, places))
     us = Implementation(name="bosal", version=__version__)
     # Checking a result against the server's own schema would report a call that has had its effect as failed.
     client = Client(
-        transport, client_info=us, mode=mode, cache=None, validate_tool_results=False, middleware=[_lenient]
+        transport, client_info=us, mode=mode, cache=None, validate_tool_results=False, middleware=[_lenient, _bounded]
     )
     async with client:
         yield Link(client)

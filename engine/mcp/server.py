@@ -136,7 +136,7 @@ class Server:
         async with asyncio.timeout(entry.timeout) as limit:
             for way, mode in _attempts(entry):
                 try:
-                    async with link.connected(entry, self._config.places, way, mode, self.service) as made:
+                    async with link.connected(entry, self._config.places, way, mode, self.service, self._fail) as made:
                         self._has_resources, self.instructions = await made.has_resources(), made.instructions
                         await self._list(made)
                         limit.reschedule(None)

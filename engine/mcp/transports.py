@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -22,16 +22,19 @@ _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 @asynccontextmanager
-async def stdio(service: Service) -> AsyncIterator[Any]:
+async def stdio(service: Service, fail: Callable[[str], None]) -> AsyncIterator[Any]:
     """The package's own would start the process itself: outside the sandbox, and able to outlive Bosal."""
     heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, said = anyio.create_memory_object_stream[SessionMessage]()
 
     async def read() -> None:
         with heard, suppress(anyio.BrokenResourceError):
-            while line := await service.read():
-                if message := _message(line):
-                    await heard.send(message)
+            try:
+                while line := await service.read():
+                    if message := _message(line):
+                        await heard.send(message)
+            except RecursionError:  # a request may wait for it, and there is no telling which
+                fail("It sent a message that nests too deeply to be read.")
 
     async def write() -> None:
         async for each in said:
@@ -51,14 +54,37 @@ def _message(line: bytes) -> SessionMessage | None:
         value = json.loads(line.decode(errors="replace"))
         value = map_text(value, encodable) if _ESCAPED_SURROGATE.search(line) else value
         return SessionMessage(jsonrpc_message_adapter.validate_python(value, by_name=False))
-    except (ValueError, RecursionError):
+    except ValueError:
         return None
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > UNREAD:
+                raise httpx2.DecodingError(f"It sent over {UNREAD >> 20} MiB at once")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+async def _bound(response: httpx2.Response) -> None:
+    """The package bounds each event of a stream, but reads any other body whole."""
+    if not (response.is_success and response.headers.get("content-type", "").lower().startswith("text/event-stream")):
+        response.stream = _Body(response.stream)
 
 
 @asynccontextmanager
 async def http(entry: ServerEntry, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
+    headers = {"accept-encoding": "identity", **entry.headers}  # compression hides a body's size
+    timeout = httpx2.Timeout(_CONNECT, read=None)
     async with (
-        httpx2.AsyncClient(headers=entry.headers, auth=auth, timeout=httpx2.Timeout(_CONNECT, read=None)) as client,
+        httpx2.AsyncClient(headers=headers, auth=auth, timeout=timeout, event_hooks={"response": [_bound]}) as client,
         streamable_http_client(
             entry.url, http_client=client, max_sse_event_size=UNREAD, keep_open_on_network_error=True
         ) as streams,

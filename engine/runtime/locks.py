@@ -18,8 +18,14 @@ class InUse(BosalError):
 
 def lock(data: Path, conversation: str) -> BinaryIO:
     """Close the file to let go."""
-    (data / "locks").mkdir(0o700, exist_ok=True)
-    file = (data / "locks" / conversation).open("ab")
+    try:
+        (data / "locks").mkdir(0o700, exist_ok=True)
+        file = (data / "locks" / conversation).open("ab")
+    except OSError as error:
+        raise BosalError(
+            f"Cannot write in {data}: {error.strerror}. Free some disk space or mend the folder's permissions "
+            "(BOSAL_HOME names another folder), then try again."
+        ) from None
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
