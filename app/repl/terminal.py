@@ -29,7 +29,7 @@ T = TypeVar("T")
 _STDIN = 0
 _WITHDRAW = signal.SIGUSR1
 _PATIENCE = 0.05  # seconds
-_LIBEDIT = "libedit" in (readline.__doc__ or "")  # in the Pythons of macOS, uv and conda
+_LIBEDIT = "libedit" in (readline.__doc__ or "")  # some builds of Python have it instead
 
 
 class Pressed(Exception):
