@@ -1,12 +1,11 @@
 """Drives a conversation until it rests, and reports on it."""
 
-import asyncio
 import contextlib
-import signal
 import sys
 
 from bosal.app.console import EXIT_STATUS, say, say_json, warn
 from bosal.app.headless.progress import Progress, waiting_lines
+from bosal.app.launch import until_signal
 from bosal.engine.records.base import BosalError, UsageError
 from bosal.engine.records.commands import Command, Continue, Retry, Say, Withdraw
 from bosal.engine.records.facts import CallFinished, Row, Said
@@ -30,18 +29,7 @@ async def run_turn(conversation: Conversation, command: Command, output_format: 
     for cut in state[Unknowns].by_call.values():
         warn(f"The outcome of {cut.call.name} {cut.summary} is unknown. To rerun: bosal approvals retry {cut.call.id}")
     first = len(state.rows)
-    following = asyncio.create_task(_follow(conversation, command, output_format))
-    signals: list[int] = []
-
-    def stop(number: int) -> None:
-        signals.append(number)
-        following.cancel()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            asyncio.get_running_loop().add_signal_handler(number, stop, number)
-    with contextlib.suppress(asyncio.CancelledError):
-        await following
+    signals = await until_signal(_follow(conversation, command, output_format))
     said = [row.fact.id for row in state.rows[first:] if isinstance(row.fact, Said)]
     undelivered = [message for message in said if message in state[Inbox].waiting]
     if conversation.activity != "waiting":  # else it would run at some later start, when nobody expects it

@@ -53,12 +53,13 @@ async def settle(config: Config, log: Log) -> None:
     for effect in (await recorded(log.journal)).open.values():
         if effect.row.conversation == log.id:
             async with store.opened():
-                await log.append(await _outcome(store, effect))
+                outcome = await _outcome(store, effect)
+                sweep(effect.began.paths)  # only now, since that changes the times of their folders
+                await log.append(outcome)
 
 
 async def _outcome(store: Store, effect: Effect) -> EffectEnded:
     began, until = effect.began, effect.row.at
-    sweep(began.paths)
     if not store.has(began.snapshot):
         return EffectEnded(began.id, cut=True)
     with contextlib.suppress(FileNotFoundError):

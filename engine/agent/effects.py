@@ -32,7 +32,7 @@ async def after(agent: Agent, call: str, tool: Tool[Any], prepared: Prepared, re
         return Aftermath(tuple(shown(agent.policy, path) for path in written))
     agent.part(JobWatch).notice(call, writes=tool.name == "shell")
     changed, fact = await end(watched)
-    return Aftermath(changed, (fact,))
+    return Aftermath(changed, (fact, *await agent.part(JobWatch).onward()))
 
 
 async def untracked(agent: Agent, call: str, by_user: bool) -> None:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from bosal.engine.agent.agent import Agent
 from bosal.engine.host.command import Command
 from bosal.engine.records.base import BosalError
+from bosal.engine.records.facts import Fact
 from bosal.engine.records.undo import EffectEnded, JobsChanged, UndoBegan
 from bosal.engine.views.approvals import Approvals
 from bosal.engine.views.turn import Turn
@@ -73,6 +74,13 @@ class JobWatch:
         if self._jobs:
             await uninterrupted(self._cover())
 
+    async def onward(self) -> tuple[Fact, ...]:
+        """That intent, to commit with a command's outcome: a kill between two commits would leave its job uncovered."""
+        async with self._lock:
+            with contextlib.suppress(BosalError):  # the next step meets the same fault, and reports it
+                return await self._intent() if self._base and not self._accounted else ()
+        return ()
+
     async def rest(self) -> None:
         """The loop has nothing to do."""
         if self._jobs and self._agent.state[Approvals].open and await self.look() and self._jobs:
@@ -92,11 +100,16 @@ class JobWatch:
 
     async def _cover(self) -> None:
         async with self._lock:
-            if self._jobs and not (self._covering or self._paused):
-                taker = self._agent.part(tracker)
-                await self._agent.log.append(*await taker.before(self._agent, (), self._base, jobs=True))
-                self._base, self._covering = taker.whole, True
-                self._post()
+            await self._agent.log.append(*await self._intent())
+
+    async def _intent(self) -> tuple[Fact, ...]:
+        if not self._jobs or self._covering or self._paused:
+            return ()
+        taker = self._agent.part(tracker)
+        intent = await taker.before(self._agent, (), self._base, jobs=True)
+        self._base, self._covering = taker.whole, True
+        self._post()
+        return intent
 
     async def _look(self) -> "Snapshot | None":
         from bosal.engine.host.snapshots.store import SnapshotError

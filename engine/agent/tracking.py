@@ -98,6 +98,7 @@ class Tracker:
             # The effect stays open, like one that a crash cut off, and is worked out when there is room.
             names = tuple(shown(agent.policy, Path(path)) for path in began.paths if os.path.isfile(path))
             return names, Noticed(encodable(f"What that call changed is not on record yet. {error}"), "warning")
+        self._looked_at.add(began.id)  # its outcome is on its way to the journal
         if sides[0] == sides[1]:
             return (), EffectEnded(began.id, jobs=bool(agent.shell.jobs_running))
         uncovered = [

@@ -30,7 +30,7 @@ def sections(path: Path) -> list[Section]:
         raise BosalError(f"{path} is over {MAX_BYTES // 1024} KiB. Shorten it.")
     found: list[tuple[str, list[str]]] = [("", [])]
     fence = ""
-    for line in decoded(data, path, BosalError).replace("\r\n", "\n").split("\n"):
+    for line in decoded(data, path, BosalError).replace("\r\n", "\n").replace("\r", "\n").split("\n"):
         if mark := re.match(" {0,3}(```+|~~~+)([^`]*)$", line):
             closes = mark[1].startswith(fence) and not mark[2].strip()
             fence = mark[1] if not fence else "" if closes else fence
