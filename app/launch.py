@@ -1,9 +1,11 @@
 """What every front end does to get going."""
 
 import asyncio
+import contextlib
 import gc
+import signal
 from argparse import Namespace
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -19,6 +21,26 @@ def run(main: Coroutine[Any, Any, T]) -> T:
     gc.set_threshold(20_000, 20, 20)
     gc.enable()
     return asyncio.run(main)
+
+
+def on_signals(stop: Callable[[int], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+
+
+async def until_signal(work: Coroutine[Any, Any, object]) -> list[int]:
+    """Does the work, unless a signal cancels it. Returns the signals, which later ones join without any effect."""
+    task, signals = asyncio.create_task(work), list[int]()
+
+    def stop(number: int) -> None:
+        signals.append(number)
+        task.cancel()
+
+    on_signals(stop)
+    with contextlib.suppress(asyncio.CancelledError):
+        await task
+    return signals
 
 
 async def conversation_for(engine: "Engine", arguments: Namespace) -> "Conversation":

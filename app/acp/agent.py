@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, cast
@@ -15,6 +14,7 @@ from bosal.app.acp.editor import Editor
 from bosal.app.acp.modes import choose_mode, mode_state
 from bosal.app.acp.prompts import Part
 from bosal.app.acp.session import Session
+from bosal.app.launch import until_signal
 from bosal.engine import __version__
 from bosal.engine.config import Config, NotConfigured, load
 from bosal.engine.records.base import BosalError, UsageError, encodable
@@ -37,19 +37,10 @@ _CAPABILITIES = schema.AgentCapabilities(
 
 async def serve(options: Mapping[str, object]) -> int:
     """Serves until the editor closes stdin, or until a signal. Returns the exit status."""
-    agent = Agent(options)
-    serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, agent)))  # it answers for the methods that are missing
-    signals: list[int] = []
-
-    def stop(number: int) -> None:
-        signals.append(number)
-        serving.cancel()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    agent, signals = Agent(options), list[int]()
     try:
-        with contextlib.suppress(asyncio.CancelledError, ConnectionError):
-            await serving
+        with contextlib.suppress(ConnectionError):
+            signals = await until_signal(acp.run_agent(cast(acp.Agent, agent)))  # it answers for missing methods
     finally:
         await agent.shut_down()
     return 128 + signals[0] if signals else 0

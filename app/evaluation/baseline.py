@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bosal.app.evaluation.fixtures import BYTECODE, walk
-from bosal.app.evaluation.git import git
+from bosal.engine.runtime.git import UNCONFIGURED, Git
 
 _VERBATIM = "* -text -filter -ident -working-tree-encoding"  # whatever the workspace's .gitattributes say
 
@@ -14,6 +14,7 @@ _VERBATIM = "* -text -filter -ident -working-tree-encoding"  # whatever the work
 class Baseline:
     def __init__(self, workspace: Path, store: Path) -> None:
         self._workspace, self._store = workspace, store
+        self._run = Git((workspace,), UNCONFIGURED | {"GIT_DIR": str(store), "GIT_WORK_TREE": str(workspace)})
         self._paths: set[str] = set()
         self._tree = ""
 
@@ -63,10 +64,8 @@ class Baseline:
         (self._store / "info" / "attributes").write_text(f"{line}\n")
 
     async def _git(self, *words: str, paths: Iterable[str] = (), ok: int = 0) -> bytes:
-        environ = {"PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path())), "HOME": os.devnull}
-        environ |= {"GIT_DIR": str(self._store), "GIT_WORK_TREE": str(self._workspace), "GIT_CONFIG_NOSYSTEM": "1"}
         stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
-        return await git(self._workspace, environ, *words, stdin=stdin, ok=ok)
+        return await self._run(self._workspace, *words, stdin=stdin, ok=ok)
 
 
 def _listed(output: bytes) -> list[str]:

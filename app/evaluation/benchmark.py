@@ -1,7 +1,5 @@
 """`bosal eval --benchmark FILE`, from the options to the exit status."""
 
-import asyncio
-import contextlib
 import functools
 from argparse import Namespace
 from collections.abc import Callable
@@ -17,8 +15,8 @@ from bosal.app.evaluation.local import Local
 from bosal.app.evaluation.report import table
 from bosal.app.evaluation.running import Runner, run_all
 from bosal.app.evaluation.setting import Host
-from bosal.app.evaluation.signals import on_signals
 from bosal.app.evaluation.tasks import Task, read_benchmark
+from bosal.app.launch import until_signal
 from bosal.engine.config.places import absolute, name_for
 from bosal.engine.config.spelling import did_you_mean
 from bosal.engine.records.base import UsageError
@@ -36,19 +34,10 @@ async def run_benchmark(arguments: Namespace, host: Host) -> int:
     runner_for = await (_fleet(arguments, host) if fleet else _local(tasks, host, offline))
     kind = Kind(offline, "" if offline or fleet else host.config.endpoint().model, fleet)
     limit = None if offline else host.limit
-    signals: list[int] = []
     with open_ledger(path, kind, digests(tasks, host.withheld), fresh=arguments.fresh, rerun=arguments.rerun) as ledger:
         _announce(ledger, kind, limit, arguments.queue)
         runner, jobs = runner_for(ledger), arguments.jobs or (FLEET_JOBS if fleet else 1)
-        work = asyncio.create_task(run_all(runner, ledger, tasks, jobs, limit))
-
-        def stop(number: int) -> None:
-            signals.append(number)
-            work.cancel()
-
-        on_signals(stop)
-        with contextlib.suppress(asyncio.CancelledError):
-            await work
+        signals = await until_signal(run_all(runner, ledger, tasks, jobs, limit))
     artifact = ledger.artifact()
     say(*table(artifact), f"Artifact: {path}")
     if signals and len(artifact.tasks) < artifact.total:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from bosal.app.evaluation.git import git
 from bosal.app.evaluation.tasks import Task
 from bosal.engine.records.base import BosalError, Record, UsageError
+from bosal.engine.runtime.git import Git, Refused
 
 BYTECODE = "__pycache__"
 
@@ -83,17 +83,11 @@ def lay_out(carried: Iterable[Entry], workspace: Path) -> None:
 
 async def check_out(task: Task, workspace: Path, environ: Mapping[str, str]) -> None:
     """Fetches that commit alone, so no later history gives the solution away."""
-    environ, commit = {**environ, "GIT_TERMINAL_PROMPT": "0"}, task.commit or ""
+    source = task.fixture_repo if task.is_remote else Path(task.fixture_repo)
     try:
-        if not task.is_remote:  # a fetch takes no abbreviation
-            words = "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}"
-            commit = (await git(Path(task.fixture_repo), environ, *words)).decode().strip()
-        await git(workspace, environ, "init", "--quiet", "--template=")
-        await git(workspace, environ, "fetch", "--quiet", "--depth=1", "--no-tags", "--", task.fixture_repo, commit)
-        await git(workspace, environ, "checkout", "--quiet", "--detach", "FETCH_HEAD")
-    except BosalError as error:
+        await Git((workspace,), environ).check_out(source, task.commit or "", workspace)
+    except Refused as error:
         raise BosalError(
             f"Cannot get {task.commit} from {task.fixture_repo}. Name a branch, a tag or a whole commit id of a "
             f"repository that this machine can read. {error}"
         ) from None
-    (workspace / ".git" / "FETCH_HEAD").unlink()  # it holds the URL, and any password in it

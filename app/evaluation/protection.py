@@ -5,16 +5,18 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 
+from bosal.app.evaluation.patterns import covers
 from bosal.app.evaluation.tasks import Task
 
 _TESTS = ("/tests", "/test", "__tests__", "test_*.py", "*_test.*", "*.test.*", "*.spec.*")
 # Python would load these in place of the test runner, or ahead of the tests.
-_RUNNERS = ("conftest.py", "pytest.ini", ".pytest.ini", "/pytest", "/pytest.py", "/unittest", "/unittest.py")
+_RUNNERS = ("conftest.py", "/pytest", "/pytest.py", "/unittest", "/unittest.py")
+_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _INSTALLED = ("!node_modules", "!site-packages")
 _RECIPES = {
     "make": ("/GNUmakefile", "/makefile", "/Makefile"),
+    "pytest": ("/pyproject.toml", "/setup.cfg", "/tox.ini"),  # `addopts = --collect-only` passes any suite
     **dict.fromkeys(("npm", "pnpm", "yarn"), ("/package.json",)),
 }
 _RUNS_ITS_ARGUMENT = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|pytest|node|ruby|perl|php|env|exec|timeout")
@@ -25,7 +27,7 @@ def protects(task: Task) -> Callable[[str], bool]:
     """Whether a path is the verifier's. The last pattern that matches decides, and the artifact is the agent's."""
     if not task.verifier:
         return lambda path: False
-    patterns = [*_TESTS, *_RUNNERS, *_INSTALLED, *_scripts(task.verifier), *task.protected]
+    patterns = [*_TESTS, *_RUNNERS, *_SETTINGS, *_INSTALLED, *_scripts(task.verifier), *task.protected]
     patterns += [f"!/{os.path.normpath(task.expected_artifact)}"] if task.expected_artifact else []
 
     def protected(path: str) -> bool:
@@ -36,15 +38,15 @@ def protects(task: Task) -> Callable[[str], bool]:
 
 
 def _matches(pattern: str, path: str) -> bool:
-    """As in .gitignore, a folder includes what it holds, and a pattern with no slash matches at any depth."""
+    """As in .gitignore, a pattern with no slash before its end matches at any depth."""
     if "/" not in (pattern := pattern.rstrip("/")):
-        return any(fnmatchcase(name, pattern) for name in path.split("/"))
-    pattern = pattern.removeprefix("./").removeprefix("/")
-    return path == pattern or fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
+        return any(covers(pattern, name) for name in path.split("/"))
+    return covers(pattern.lstrip("/"), path)
 
 
 def _scripts(command: str) -> Iterator[str]:
     """What the command runs, as against what it only looks at."""
+    command = re.sub(r"\b(uv|poetry|pdm|pipenv) +run\b", "env", command)
     lexer = shlex.shlex(command, posix=True, punctuation_chars="();|&\n")
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     role = "program"
@@ -57,7 +59,7 @@ def _scripts(command: str) -> Iterator[str]:
             elif word == "-m" and role == "script":
                 role = "module"
             elif role != "data" and not _BEFORE_A_PROGRAM.fullmatch(word):
-                yield from _RECIPES.get(word, ())
+                yield from _RECIPES.get(os.path.basename(word), ())
                 if role == "module":
                     yield f"/{word.replace('.', '/')}.py"
                 elif role == "script" or "/" in word:

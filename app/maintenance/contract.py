@@ -3,13 +3,12 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from bosal.app.evaluation.patterns import covers
 from bosal.app.evaluation.reading import read_bytes
 from bosal.app.evaluation.tasks import Word
 from bosal.engine.records.base import Record, UsageError
@@ -55,21 +54,10 @@ class Contract(Record, frozen=True, omit_defaults=False, forbid_unknown_fields=T
     def objection(self, path: str) -> str | None:
         """Why a patch may not touch this path."""
         # On macOS another letter case names the same file.
-        if _matches(path.lower(), map(str.lower, self.protected_paths)):
+        if any(covers(pattern.lower(), path.lower()) for pattern in self.protected_paths):
             return f"{path} is protected"
-        return None if _matches(path, self.allowed_paths) else f"{path} is outside allowed_paths"
-
-
-def _matches(path: str, patterns: Iterable[str]) -> bool:
-    names = [path, *map(str, PurePosixPath(path).parents[:-1])]
-    for written in patterns:
-        pattern = str(PurePosixPath(written.strip()))
-        if pattern == "." or any(
-            name == pattern or fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("**/", ""))
-            for name in names
-        ):
-            return True
-    return False
+        allowed = any(covers(pattern, path) for pattern in self.allowed_paths)
+        return None if allowed else f"{path} is outside allowed_paths"
 
 
 class Patch(Record, frozen=True):

@@ -1,7 +1,4 @@
-"""Makes the worktrees in which patches are tried. The user's repository is only read.
-
-Each is a repository of its own with one commit, and no linked worktree, which would share branches, config and hooks.
-"""
+"""Makes the worktrees in which patches are tried. The user's repository is only read."""
 
 import hashlib
 import os
@@ -9,16 +6,10 @@ import stat
 from pathlib import Path
 
 from bosal.engine.config import Config
-from bosal.engine.host import process
-from bosal.engine.host.sandbox import find_program
-from bosal.engine.records.base import BosalError, Record, UsageError, encodable
-from bosal.engine.records.text import one_line
+from bosal.engine.records.base import Record, UsageError, encodable
+from bosal.engine.runtime.git import Git, Refused
 
 _NO_FILE = (b"120000", b"160000")  # git's modes for a link and a submodule
-
-
-class Refused(BosalError):
-    """What git said."""
 
 
 class Touched(Record, frozen=True):
@@ -30,23 +21,19 @@ async def check_out(config: Config, repository: Path, target: Path) -> str:
     """Fills the new folder `target` from the repository's HEAD, and returns that commit."""
     target.mkdir()
     try:
-        listed = await _git(config, target, "ls-remote", "--", repository, "HEAD")
-        if not listed:
-            raise UsageError(f"{repository} has no commit to serve as the baseline. Commit, then try again.")
-        hashing = "sha256" if len(listed.split()[0]) == 64 else "sha1"
-        await _git(config, target, "init", "--template=", f"--object-format={hashing}")
-        await _git(config, target, "fetch", "--depth=1", "--no-tags", "--", repository, "HEAD")
-        await _git(config, target, "checkout", "--detach", "FETCH_HEAD")
-        return (await _git(config, target, "rev-parse", "HEAD")).decode().strip()
+        return await _git(config).check_out(repository, "HEAD", target)
     except Refused as error:
-        raise BosalError(f"Git cannot copy the HEAD of {repository}: {error} Mend the repository.") from None
+        raise UsageError(
+            f"{repository} has no commit that can serve as the baseline: {error} Commit, or mend the repository."
+        ) from None
 
 
 async def apply(config: Config, worktree: Path, patch: bytes) -> list[Touched]:
     """Stages the patch in a copy of a check-out. A rename touches both its paths. Raises `Refused`."""
-    await _git(config, worktree, "update-index", "-q", "--refresh")
-    await _git(config, worktree, "apply", "--index", "--whitespace=nowarn", stdin=patch)
-    fields = (await _git(config, worktree, "diff-index", "--cached", "--no-renames", "-z", "HEAD")).split(b"\0")
+    git = _git(config)
+    await git(worktree, "update-index", "-q", "--refresh")
+    await git(worktree, "apply", "--index", "--whitespace=nowarn", stdin=patch)
+    fields = (await git(worktree, "diff-index", "--cached", "--no-renames", "-z", "HEAD")).split(b"\0")
     return [
         Touched(encodable(os.fsdecode(path)), any(mode in _NO_FILE for mode in modes[1:].split()[:2]))
         for modes, path in zip(fields[:-1:2], fields[1::2], strict=True)
@@ -74,14 +61,5 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-async def _git(config: Config, folder: Path, *words: str | Path, stdin: bytes = b"") -> bytes:
-    """With none of the user's configuration or variables, so no hook or filter runs and nothing is downloaded."""
-    if not (program := find_program("git", config.environ, (config.origin, config.workspace))):
-        raise UsageError("Trying patches takes git. Install git, then try again.")
-    env = {"GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "LC_ALL": "C", "GIT_ALLOW_PROTOCOL": "file"}
-    env["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
-    argv = [program, "-c", "gc.auto=0", "-c", "maintenance.auto=false", *words]
-    done = await process.run(argv, cwd=folder, env=env, stdin=stdin, timeout=None)
-    if done.status:
-        raise Refused(one_line(done.stderr.decode(errors="replace"), 300).rstrip(".") + ".")
-    return done.stdout
+def _git(config: Config) -> Git:
+    return Git((config.origin, config.workspace))

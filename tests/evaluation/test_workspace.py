@@ -86,6 +86,7 @@ async def test_ignoring_a_file_does_not_hide_it_from_being_put_back(tmp_path, wo
             ["a/b.py", "x/site-packages/test_y.py"],
         ),
         ("make test", ["Makefile"], ["sub/Makefile"]),
+        ("uv run pytest -q", ["pyproject.toml", "tox.ini", "a/pytest.toml"], ["run", "a/setup.cfg"]),
     ],
 )
 def test_what_a_verifier_runs_is_its_own_and_what_it_looks_at_is_not(verifier, theirs, agents):
@@ -93,6 +94,6 @@ def test_what_a_verifier_runs_is_its_own_and_what_it_looks_at_is_not(verifier, t
 
 
 def test_a_task_can_add_and_exempt_files():
-    protected = protects(task("python3 main.py", "main.py", ("golden/", "!tests/new_*")))
-    paths = ["golden/a", "tests/old.py", "tests/new_one.py", "main.py"]
-    assert [*filter(protected, paths)] == paths[:2]
+    protected = protects(task("python3 main.py", "main.py", ("golden/", "**/data", "!tests/new_*")))
+    paths = ["golden/a", "data/a", "b/data/a", "tests/old.py", "tests/new_one.py", "main.py"]
+    assert [*filter(protected, paths)] == paths[:4]

@@ -20,7 +20,7 @@ from bosal.app.evaluation.fleet.wire import Order, TooLarge, pack, unpack
 from bosal.app.evaluation.fleet.workflow import ACTIVITY, LONGEST, TaskWorkflow
 from bosal.app.evaluation.report import summary
 from bosal.app.evaluation.setting import Host
-from bosal.app.evaluation.signals import on_signals
+from bosal.app.launch import on_signals
 from bosal.engine.config.places import write_private
 from bosal.engine.records.base import new_id
 from bosal.engine.records.text import one_line
