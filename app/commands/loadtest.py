@@ -11,7 +11,7 @@ import msgspec
 
 from bosal.app.console import say
 from bosal.app.launch import run
-from bosal.app.loadtest.plan import Plan
+from bosal.app.loadtest.plan import OPEN_SESSIONS, Plan
 from bosal.engine.records.base import BosalError, UsageError
 
 _MILLION = 1_000_000
@@ -19,6 +19,7 @@ _COUNTS = (  # each with its default, its limit and its help
     ("requests", 200, _MILLION, "turns in all"),
     ("concurrency", 16, 1000, "requests under way at once"),
     ("sessions", 16, _MILLION, "conversations that they are spread over"),
+    ("open_sessions", OPEN_SESSIONS, _MILLION, "conversations open at once"),
     ("user_slots", 4, 1000, "users' turns that may run at once"),
     ("system_slots", 2, 1000, "workers that may run at once"),
     ("cancel_every", 0, _MILLION, "cancel every Nth request"),
@@ -55,7 +56,8 @@ def launch(arguments: Namespace) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        remedy = "Lower --concurrency, or raise `ulimit -n`" if error.errno == errno.EMFILE else "Check the disk"
+        fewer = "Lower --concurrency or --open-sessions, or raise `ulimit -n`"
+        remedy = fewer if error.errno == errno.EMFILE else "Check the disk"
         raise BosalError(f"The load test cannot go on: {error}. {remedy}.") from None
     return 0 if report.passed else 1
 

@@ -69,6 +69,7 @@ class Clients:
         self.outcomes: Counter[str] = Counter()
         self.queued: Counter[str] = Counter()  # each pool's queue, summed over the moments at which a request ended
         self.conversations: list[str] = []
+        self.peak_open = 0
         self.in_memory: weakref.WeakSet[State] = weakref.WeakSet()
         self._plan, self._engine, self._model, self._violations = plan, engine, model, violations
         self._open: dict[int, _Session] = {}
@@ -90,6 +91,7 @@ class Clients:
             async with self._opening:
                 if index not in self._open:
                     self._open[index] = await self._start(self._plan.share(index))
+                    self.peak_open = max(self.peak_open, len(self._open))
             session = self._open[index]
             async with session.room:
                 began = time.perf_counter()

@@ -7,6 +7,8 @@ from bosal.engine.records.base import Record
 
 Kind = Literal["plain", "worker", "fault", "cancel"]
 
+OPEN_SESSIONS = 100
+
 
 class Plan(Record, frozen=True, omit_defaults=False):
     requests: int
@@ -16,6 +18,7 @@ class Plan(Record, frozen=True, omit_defaults=False):
     system_slots: int
     cancel_every: int = 0  # 0 is never
     fail_every: int = 0
+    open_sessions: int = OPEN_SESSIONS
 
     def kind(self, number: int) -> Kind:
         """Requests count from 1. No `every` but 1 takes all of those that spawn a worker."""
@@ -29,8 +32,8 @@ class Plan(Record, frozen=True, omit_defaults=False):
         return len(range(session, self.requests, self.sessions))
 
     def sessions_in_turn(self) -> Iterator[int]:
-        """The session of each request. As many sessions as there are clients take turns, and then the next ones."""
-        for first in range(0, min(self.sessions, self.requests), self.concurrency):
-            wave = range(first, min(first + self.concurrency, self.sessions))
+        """The session of each request. An open one holds its history, so they take turns in waves of a set size."""
+        for first in range(0, min(self.sessions, self.requests), self.open_sessions):
+            wave = range(first, min(first + self.open_sessions, self.sessions))
             for done in range(self.share(first)):
                 yield from (session for session in wave if done < self.share(session))

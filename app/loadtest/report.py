@@ -40,6 +40,7 @@ class Report(Record, frozen=True, omit_defaults=False, kw_only=True):
     passed: bool
     plan: Plan
     outcomes: dict[str, int]
+    peak_open_sessions: int
     seconds: float
     requests_per_second: float
     cpu_ms_per_request: float
@@ -52,6 +53,7 @@ class Report(Record, frozen=True, omit_defaults=False, kw_only=True):
     def lines(self) -> Iterator[str]:
         rows = [
             ("Requests", ", ".join(f"{number:,} {status}" for status, number in self.outcomes.items())),
+            ("Sessions", f"{self.peak_open_sessions:,} open at the peak"),
             ("Throughput", f"{self.requests_per_second:,.1f} a second, over {self.seconds:,.1f} s"),
             ("Latency", ", ".join(f"{name} {ms:,.0f} ms" for name, ms in self.latency_ms.items()) or "no answers"),
             ("Use", f"{self.cpu_ms_per_request:,.1f} ms of CPU a request, {self.peak_memory_mb:,.0f} MB at the peak"),

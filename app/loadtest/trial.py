@@ -1,6 +1,5 @@
 """One load test, from an empty journal to its report."""
 
-import gc
 import resource
 import sys
 import time
@@ -42,7 +41,6 @@ async def trial(plan: Plan) -> Report:
             began, cpu = time.perf_counter(), time.process_time()
             await clients.run()
             seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
-            gc.collect()
             if (kept := len(clients.in_memory)) and not violations.counts["progress"]:
                 violations.add("memory", f"The engine still holds {count(kept, 'closed conversation')}.")
             loads = {"user": engine.scheduler.user.load, "system": engine.scheduler.system.load}
@@ -63,6 +61,7 @@ async def trial(plan: Plan) -> Report:
         passed=not violations.examples,
         plan=plan,
         outcomes=dict(clients.outcomes.most_common()),
+        peak_open_sessions=clients.peak_open,
         seconds=round(seconds, 3),
         requests_per_second=round(ended / seconds, 2),
         cpu_ms_per_request=round(1000 * cpu / (ended or 1), 3),

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import subprocess
 from collections import Counter
@@ -53,6 +54,13 @@ def test_bad_options_are_refused(bosal, words, cause):
     assert cause in run.stderr
 
 
+async def test_sessions_stay_open_between_their_requests_and_are_freed_without_the_collector(request):
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    report = await trial(Plan(24, 1, 12, 1, 1, cancel_every=3, fail_every=4, open_sessions=6))
+    assert (broken(report), report.peak_open_sessions) == (set(), 6)
+
+
 async def test_a_scheduler_that_admits_everyone_breaks_capacity(monkeypatch):
     async def nothing(*_):
         pass
@@ -102,8 +110,8 @@ async def test_whatever_the_engine_leaves_or_gets_wrong_is_named(monkeypatch):
 
 
 @given(st.integers(1, 60), st.integers(1, 9), st.integers(1, 70))
-def test_requests_are_spread_evenly_over_the_sessions(requests, concurrency, sessions):
-    plan = Plan(requests, concurrency, sessions, 1, 1)
+def test_requests_are_spread_evenly_over_the_sessions(requests, at_once, sessions):
+    plan = Plan(requests, 1, sessions, 1, 1, open_sessions=at_once)
     shares = Counter(plan.sessions_in_turn())
     assert (shares.total(), len(shares)) == (requests, min(requests, sessions))
     assert all(share == plan.share(session) for session, share in shares.items())
