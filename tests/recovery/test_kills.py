@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import shutil
 import signal
 import sqlite3
 import sys
@@ -14,6 +15,7 @@ import pytest
 
 from bosal.engine.records.commands import Continue, Decide, Say
 from bosal.engine.records.facts import Asked, CallFinished, CallStarted, Replied
+from bosal.engine.records.undo import EffectBegan
 from bosal.engine.runtime.audit import verify
 from bosal.engine.views.approvals import Approvals, Unknowns
 from support.harness import AUTO, Driver, Program
@@ -142,3 +144,35 @@ def test_an_altered_conversation_is_not_resumed(bosal, model, home):
     run = bosal("-p", "-c", "Go on")
 
     assert run.returncode == 1 and "was altered" in run.stderr and len(model.requests) == 1
+
+
+DYING_AT_A_RENAME = """
+import os, sys
+from bosal.app.cli import main
+sys.addaudithook(lambda event, names: event == "os.rename" and "/.bosal-" in str(names[0]) and os.kill(os.getpid(), 9))
+main()
+"""
+
+
+def test_a_cut_write_leaves_no_spare_file_behind(bosal, model, workspace):
+    model.script(call("write_file", path="new/a.txt", content="one"))
+    bosal("-p", "Go", *AUTO, program=(sys.executable, "-c", DYING_AT_A_RENAME))
+    assert [*workspace.glob("new/.bosal-*")]
+    assert bosal("undo", "--yes").returncode == 0 and not [*workspace.iterdir()]
+
+
+async def test_no_kill_can_come_between_a_command_and_the_cover_of_its_job(agent):
+    await agent.call("shell", command="touch a; sleep 60", background=True)
+    rows = agent.conversation.state.rows
+    [finished] = (row for row in rows if isinstance(row.fact, CallFinished))
+    [cover] = (row for row in rows if isinstance(row.fact, EffectBegan) and row.fact.jobs)
+    assert cover.at == finished.at, "the rows of one commit share their time"
+
+
+def test_a_lock_that_cannot_be_made_is_explained(bosal, model, home):
+    model.script(say("Done."))
+    bosal("-p", "Go")
+    shutil.rmtree(locks := next(home.rglob("locks")))
+    locks.touch()
+    run = bosal("-p", "Go")
+    assert run.returncode == 1 and "BOSAL_HOME" in run.stderr
