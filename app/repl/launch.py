@@ -8,8 +8,8 @@ from bosal.app.options import options_of
 from bosal.app.repl.asking import Asker
 from bosal.app.repl.repl import Repl
 from bosal.app.repl.terminal import Terminal
-from bosal.engine.config import Config, NotConfigured, load, trust
-from bosal.engine.records.reports import Line, Report
+from bosal.app.trusting import ask_for_trust
+from bosal.engine.config import Config, NotConfigured, load
 from bosal.engine.runtime.engine import open_engine
 
 _DEMO = -1
@@ -27,11 +27,8 @@ def launch(arguments: Namespace) -> int:
 
 async def _start(terminal: Terminal, config: Config, arguments: Namespace) -> int:
     asker = Asker(terminal)
-    if terminal.live and config.untrusted:
-        requests = tuple(Line(f"  - {request}") for request in config.untrusted)
-        if await asker.confirm(Report(f"{config.project.path} asks to:", requests), "Trust it"):
-            trust(config)
-            config.reload()
+    if terminal.live:
+        await ask_for_trust(config, asker.confirm)
     warn(*config.warnings)
     try:
         config.endpoint()

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bosal.app.slash.sessions import resume_or_fork
+from bosal.app.trusting import ask_for_trust
 from bosal.app.tui.picker import pick_session
-from bosal.engine.config import NotConfigured, trust
-from bosal.engine.records.reports import Line, Report
+from bosal.engine.config import NotConfigured
 from bosal.engine.runtime.conversation import Conversation
 
 if TYPE_CHECKING:
@@ -19,15 +19,8 @@ _LAST_ROWS = 300  # more than fill a screen
 async def configure(session: Session) -> bool:
     """False if the app is to end here."""
     app, config = session.app, session.app.config
-    if requests := config.untrusted:
-        lines = (
-            Line(f"Its {config.project.path.name} asks to:"),
-            *(Line(f"  • {request}", "warning") for request in requests),
-            Line("Without your trust Bosal ignores these, and works as usual.", "quiet"),
-        )
-        if await session.confirm(Report("Trust this project?", lines), "Trust it, until that file changes"):
-            trust(config)
-            session.use_theme(config.reload().settings.ui.theme)
+    if await ask_for_trust(config, session.confirm):
+        session.use_theme(config.settings.ui.theme)
     try:
         config.endpoint()
     except NotConfigured:

@@ -108,7 +108,7 @@ def test_trust_and_first_run_on_a_dumb_terminal(repl, model, home, workspace):
     (workspace / ".bosal.toml").write_text('[permissions]\nallow = ["shell(make test)"]\n')
     model.script(say("OK"), say("Hello there."))
     with repl(env=scratch_environment(home) | {"TERM": "dumb", "ANTHROPIC_BASE_URL": model.url}) as terminal:
-        answer(terminal, "Trust it? [y/N]", "y\r", "Choose a provider")
+        answer(terminal, "changes? [y/N]", "y\r", "Choose a provider")
         answer(terminal, "go back):", "anthropic\r", "Paste your")
         answer(terminal, "hidden):", f"{KEY}\r", "1.  scripted")
         answer(terminal, "go back):", "1\r", "scripted works")

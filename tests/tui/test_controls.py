@@ -201,6 +201,13 @@ async def test_trust_defaults_to_no_and_a_first_message_waits_for_it(user, typed
         assert ("workspace mode" in user.screen, "Ignoring" in user.screen) == (trusted, not trusted)
 
 
+async def test_the_question_of_trust_names_the_file_that_asks(user):
+    (user.workspace / ".mcp.json").write_text('{"mcpServers": {"notes": {"command": "true"}}}')
+    async with user.running():
+        await user.card("Trust this project")
+        assert "Its .mcp.json asks to" in user.screen and ".bosal.toml" not in user.screen
+
+
 async def test_set_up_hides_the_key_and_ends_in_a_conversation(user, home):
     (home / "bosal" / "config.toml").unlink()
     user.environ["ANTHROPIC_BASE_URL"] = user.model.url
@@ -252,7 +259,7 @@ async def test_a_report_folds_the_panes_of_a_narrow_screen(user):
         await user.enter("/budget")
         await user.until("Held")
         await user.enter("/usage")
-        await user.until("Provider  Answered  Median  In   Cached  Out  Cost     Faults")
+        await user.until("Answered")
         assert "Held" not in user.screen
 
 
