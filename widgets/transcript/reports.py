@@ -39,7 +39,7 @@ class Row(Chunk, frozen=True, kw_only=True):
         lead = "".join(cell + " " * (room + 2 - cells(cell)) for cell, room in zip(first, widths, strict=False))
         indent, margin = sum(widths[: len(first)]) + 2 * len(first), blank(self.margin)
         start, end = (lead, self.classes), (last, self.classes or ("muted" if len(first) == 1 else ""))
-        if 2 * indent > width:
+        if 2 * indent > width and self.margin + indent + self.widths[-1] > width:
             return wrap(
                 ((" · ".join(filter(None, (*first, last))), self.classes),), width, margin, blank(self.margin + 2)
             )
