@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bosal.engine.records.messages import Usage
-from support.harness import Program, provider_environment, scratch_environment
+from support.harness import AUTO_OPTIONS, Program, provider_environment, scratch_environment
 from support.model_server import Handler, ModelServer, Step
 
 from .interfaces import INTERFACES, Interface
 from .measuring import Reading
+
+# As variables, so that all commands and interfaces have the same settings, and one run caches them for the others.
+UNASKED = {f"BOSAL_{name.upper()}": value for name, value in (AUTO_OPTIONS | {"history_selector": "rule"}).items()}
 
 
 class _Paced(Handler):
@@ -56,7 +59,7 @@ class Bench(contextlib.ExitStack):
         workspace.mkdir(exist_ok=True)
         home.mkdir(exist_ok=True)
         environ = scratch_environment(home) | provider_environment(self.model)
-        return Program(workspace, environ | {"BOSAL_HISTORY_SELECTOR": "rule"})
+        return Program(workspace, environ | UNASKED)
 
     def user(self, workspace: Path | None = None, like: Path | None = None, window: int = 0) -> Program:
         """Has a new home, or a copy of one. The user before is gone."""

@@ -10,6 +10,7 @@ from .bench import Bench, Case
 from .interfaces import Acp, Headless, Tui, command
 from .measuring import Reading
 
+ROOMY = 200_000  # tokens, of which a long task's history fills little
 RESUMING = ("headless", "tui", "repl", "acp", "library")
 
 
@@ -51,7 +52,7 @@ def conversations(bench: Bench, size: int) -> Iterator[Reading]:
 
 def steps(bench: Bench, size: int) -> Iterator[Reading]:
     """Resume, show, search, audit and export a conversation of so many steps"""
-    bosal = bench.user(*histories.long_task(bench, size), window=2 * histories.WINDOW)
+    bosal = bench.user(*histories.long_task(bench, size), window=ROOMY)
     yield from _commands(bosal, {"sessions show": "Noted.", "sessions export": "Noted."})
     yield from _whole_journal(bench, bosal)
     for interface in bench.interfaces(bosal, "tui"):
@@ -62,7 +63,7 @@ def steps(bench: Bench, size: int) -> Iterator[Reading]:
 
 def resume(bench: Bench, size: int) -> Iterator[Reading]:
     """One more turn after so many steps, with and without trimming first"""
-    for what, window in (("a turn", 2 * histories.WINDOW), ("a turn that trims", histories.WINDOW // 2)):
+    for what, window in (("a turn", ROOMY), ("a turn that trims", histories.WINDOW // 2)):
         bosal = bench.user(*histories.long_task(bench, size), window=window)
         with Headless(bosal, bench.model).launch(resume=True) as headless:
             yield Reading(what, headless.name, headless.first_answer(), most=1.5)

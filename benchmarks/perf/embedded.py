@@ -10,7 +10,7 @@ from bosal.engine.runtime.engine import open_engine
 
 
 async def main() -> None:
-    async with open_engine(load({"approval": "auto", "sandbox": "off", "final_readiness": "off"})) as engine:
+    async with open_engine(load({})) as engine:
         conversation = await (engine.resume(sys.argv[1]) if sys.argv[1:] else engine.start())
         while line := await asyncio.to_thread(sys.stdin.readline):
             await conversation.send(Say(json.loads(line)))

@@ -14,7 +14,7 @@ from pathlib import Path
 from support import feishu_gateway
 from support.feishu import Feishu
 from support.feishu_events import press
-from support.harness import AUTO, BOSAL, Program
+from support.harness import BOSAL, Program
 from support.model_server import ModelServer, Step, say
 from support.terminal import Terminal
 
@@ -116,7 +116,7 @@ class Headless(Interface):
         self._resume = resume
 
     def send(self, text: str, until: str, confirm: str = "") -> None:
-        self.process = self.bosal.start("-p", *AUTO, *["-c"] * self._resume, stdin=subprocess.PIPE)
+        self.process = self.bosal.start("-p", *["-c"] * self._resume, stdin=subprocess.PIPE)
         self.done, self._resume = self.bosal.finish(self.process, text), True
         assert until in self.done.stdout, self.done.stderr[-2000:]
 
@@ -139,7 +139,7 @@ class Acp(Interface):
         self._session = self.bosal("sessions", "list", "--json").json[0]["id"] if resume else None
 
     def _launch(self, resume: bool) -> None:
-        self._piped("acp", *AUTO)
+        self._piped("acp")
         self.ask("initialize", protocolVersion=1)
         where = {"cwd": str(self.bosal.workspace), "mcpServers": []}
         if resume:
@@ -165,7 +165,7 @@ class Acp(Interface):
 
 
 class Gateway(Interface):
-    """A guest, who approves each call at once."""
+    """A new guest, who approves each call at once."""
 
     name = "gateway"
 
@@ -173,20 +173,22 @@ class Gateway(Interface):
         self._feishu = self.enter_context(contextlib.closing(Feishu()))
 
     def _launch(self, resume: bool) -> None:
-        self._gateway = feishu_gateway.Gateway(self.bosal, self._feishu)
-        self._gateway.start("--allowed-tools", "read_file,list_files,search,edit_file,write_file,shell", *AUTO[2:])
+        self._guest = f"ou_{os.urandom(6).hex()}"
+        self._gateway = feishu_gateway.Gateway(self.bosal, self._feishu, [self._guest])
+        self._gateway.environ["BOSAL_APPROVAL"] = None
+        self._gateway.start("--allowed-tools", "read_file,list_files,search,edit_file,write_file,shell")
         self.callback(self._gateway.stop)
         self.process = self._gateway.process
 
     def send(self, text: str, until: str, confirm: str = "") -> None:
         feishu, seen = self._feishu, len(self._feishu.sent)
-        self._gateway.tell(text)
+        self._gateway.tell(text, person=self._guest)
         for at in itertools.count(seen):
             [card] = feishu.until(lambda at=at: feishu.sent[at : at + 1])
             if until in card.text:
                 return
             if card.buttons:
-                feishu.deliver(press(next(iter(card.buttons.values()))))
+                feishu.deliver(press(next(iter(card.buttons.values())), self._guest))
 
 
 class _Unemulated:
@@ -229,7 +231,7 @@ class Repl(_OnTerminal):
     name = "repl"
 
     def _launch(self, resume: bool) -> None:
-        self._open(BOSAL, "--repl", *AUTO, *["-c"] * resume)
+        self._open(BOSAL, "--repl", *["-c"] * resume)
 
     def send(self, text: str, until: str, confirm: str = "") -> None:
         self.terminal.wait_for(lambda: self.terminal.output.endswith(b"> "))
@@ -241,7 +243,7 @@ class Tui(_OnTerminal):
 
     def _launch(self, resume: bool) -> None:
         self._stalls = Path(self.bosal.environ["HOME"], "stalls")
-        self._open(sys.executable, "-P", HERE / "watched.py", self._stalls, *AUTO, *["-c"] * resume)
+        self._open(sys.executable, "-P", HERE / "watched.py", self._stalls, *["-c"] * resume)
         self.wait_for("›")
         self._shown = self.now().at
 

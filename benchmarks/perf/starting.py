@@ -17,7 +17,7 @@ from support.mcp_user import Setup
 from support.model_server import ModelServer
 from support.tls import Secure
 
-from .bench import Bench, Case
+from .bench import UNASKED, Bench, Case
 from .interfaces import INTERFACES, Headless
 from .measuring import Cost, Reading
 
@@ -104,16 +104,17 @@ def start(bench: Bench, size: int) -> Iterator[Reading]:
         servers.bare(f"server{number}", tools=[f"tool{tool}" for tool in range(10)])
 
     def through_each(bosal: Program, model: ModelServer) -> Iterator[tuple[str, Cost]]:
-        _start(bosal, model, request)  # fills the caches
         for name in bench.through:
-            with INTERFACES[name](bosal, model).launch() as interface:
-                yield name, interface.first_answer(request)
+            for _ in range(2):  # the first fills the caches
+                with INTERFACES[name](bosal, model).launch() as interface:
+                    cost = interface.first_answer(request)
+            yield name, cost
 
     bare = dict(through_each(plain, bench.model))
     with Secure(bench.scratch) as model:
         real = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY, "SSL_CERT_FILE": model.certificate}
         for what, user in (("HTTPS and a cost limit", plain), ("and MCP, skills and memory", equipped)):
-            environ = scratch_environment(Path(user.environ["HOME"])) | real | {"BOSAL_COST_LIMIT": "100"}
+            environ = scratch_environment(Path(user.environ["HOME"])) | UNASKED | real | {"BOSAL_COST_LIMIT": "100"}
             for name, cost in through_each(Program(user.workspace, environ), model):
                 yield Reading(what, name, cost, bare[name])
 

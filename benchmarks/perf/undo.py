@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from support.harness import AUTO, Program
+from support.harness import Program
 from support.model_server import call, say
 
 from .bench import Bench, Case
@@ -50,7 +50,7 @@ def small_files(bench: Bench, size: int) -> Iterator[Reading]:
     bosal = bench.user(repository(bench, f"small-{size}", made))
     for what in ("the first turn", "a later turn"):
         bench.model.script(CHANGE, say("Done."))
-        yield Reading(what, "headless", command(bosal, "-p", "Go", *AUTO, expect="Done."), most=2.5)
+        yield Reading(what, "headless", command(bosal, "-p", "Go", expect="Done."), most=2.5)
 
 
 def storage(bench: Bench, size: int) -> Iterator[Reading]:
