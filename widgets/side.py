@@ -185,7 +185,7 @@ def _todo(items: Sequence[Todo]) -> list[Chunk]:
 
 def _worker(worker: Worker, now: float | None) -> list[Chunk]:
     seconds = int((worker.ended or now or 0) - worker.started)
-    figures = [duration(seconds)] * (seconds > 0) + [dollars(worker.cost_nanousd)] * bool(worker.cost_nanousd)
+    figures = [duration(seconds)] * (seconds > 0) + [worker.cost] * bool(worker.cost)
     mark = _WORKER.get(worker.state, ("⊘ ", "muted"))
     doing = worker.action if worker.state == "running" else " · ".join(filter(None, (worker.state, worker.action)))
     return [

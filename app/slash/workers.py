@@ -7,7 +7,7 @@ from bosal.app.slash.command import Multitasking, Slash, Surface
 from bosal.engine.records.base import UsageError
 from bosal.engine.records.commands import ApplyPatch, StopWorker, TellWorker
 from bosal.engine.records.reports import Line, Report, Table
-from bosal.engine.records.text import dollars, one_line
+from bosal.engine.records.text import one_line
 from bosal.engine.runtime import workers
 from bosal.engine.views.blocks import duration
 from bosal.engine.views.workers import Worker, Workers
@@ -48,7 +48,7 @@ def _listing(crew: tuple[Worker, ...]) -> tuple[Line | Table, ...]:
             one.name,
             one.state,
             duration((one.ended or time.time()) - one.started),
-            "-" if one.cost_nanousd is None else dollars(one.cost_nanousd),
+            one.cost or "-",
             one_line(one.task, 50),
             one.action,
         )

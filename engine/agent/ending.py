@@ -55,9 +55,10 @@ async def _close(
         return [*cut_off(state, crashed), *unstarted, *ended_jobs(agent)]
 
     def receipt() -> list[Fact]:
-        turn, checks, cost = state[Turn], state[Checks], state[Spending].turn.cost_nanousd
+        turn, checks, spent = state[Turn], state[Checks], state[Spending].turn
         unverified = checks.unverified(agent.config.settings.runtime.final_readiness)
-        ended = TurnEnded(status, answer, error, tuple(turn.changed), checks.receipt, unverified, cost)
+        cost = spent.cost_nanousd, bool(spent.estimates)
+        ended = TurnEnded(status, answer, error, tuple(turn.changed), checks.receipt, unverified, *cost)
         return [*filter(None, [note]), ended] if turn.active else []
 
     await agent.part(JobWatch).finish()

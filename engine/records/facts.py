@@ -253,3 +253,4 @@ class TurnEnded(Fact, frozen=True):
     checks: tuple[Check, ...] = ()
     unverified: bool = False  # changes are newer than the last passing check
     cost_nanousd: int | None = None
+    estimated: bool = False  # some of the cost is an upper estimate

@@ -83,6 +83,7 @@ class WorkerEnded(Fact, frozen=True):
     rows: int = 0  # and how many rows of its own conversation
     changed: tuple[str, ...] = ()
     worktree: str = ""  # where those changes are, unless it made them in the workspace itself
+    estimated: bool = False  # some of the cost is an upper estimate
 
 
 class WorkerHeard(Fact, frozen=True):

@@ -178,6 +178,7 @@ class Receipt(Block, eq=False):
     checks: tuple[Check, ...] = ()
     unverified: bool = False
     cost_nanousd: int | None = None
+    estimated: bool = False
 
     def lines(self) -> list[tuple[Tone, str]]:
         """Each line with its tone."""
@@ -187,7 +188,7 @@ class Receipt(Block, eq=False):
         if files:
             facts.append(f"{count(len(files), 'file')} changed")
         if self.cost_nanousd:
-            facts.append(dollars(self.cost_nanousd))
+            facts.append("~" * self.estimated + dollars(self.cost_nanousd))
         calm = self.status in ("done", "unverified", "cancelled", "waiting")
         lines: list[tuple[Tone, str]] = [
             ("info" if calm else "error" if self.status == "failed" else "warning", " · ".join(facts))

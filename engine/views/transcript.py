@@ -204,4 +204,5 @@ class Chat(Fold):
             return
         last = self.blocks[-1] if self.blocks else None
         error = "" if isinstance(last, Notice) and last.text == fact.error else fact.error
-        self._add(Receipt(fact.status, error, fact.changed_files, fact.checks, fact.unverified, fact.cost_nanousd))
+        cost = fact.cost_nanousd, fact.estimated
+        self._add(Receipt(fact.status, error, fact.changed_files, fact.checks, fact.unverified, *cost))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from bosal.engine.records.base import Record, UsageError
 from bosal.engine.records.facts import Asked, CallFinished, Rewound, Row, TurnEnded, TurnStarted
 from bosal.engine.records.text import one_line
+from bosal.engine.records.text import dollars
 from bosal.engine.records.workers import (
     PatchApplied,
     PatchOffered,
@@ -44,6 +45,11 @@ class Worker(Record, frozen=True):
     def answers_to(self, name: str) -> bool:
         """Its name, its id or its number."""
         return name.strip().lower() in (self.name, self.id, self.name.rpartition("-")[2])
+
+    @property
+    def cost(self) -> str:
+        """Empty while nothing is known to be spent."""
+        return "~" * bool(self.last and self.last.estimated) + dollars(self.cost_nanousd) if self.cost_nanousd else ""
 
     @property
     def follow_ups(self) -> tuple[WorkerTold, ...]:

@@ -25,7 +25,7 @@ async def test_waiting_messages_are_taken_back_by_up_and_by_esc(user):
         await user.press("up")
         await user.until(lambda: app.prompt.text == "three")
         await user.press("escape")
-        await user.until("Interrupted")
+        await user.until("Interrupted · ~$")
         await user.rest()
         assert app.prompt.text == "one\n!two\nthree"
         assert len(user.facts(Delivered)) == len(user.model.requests) == 1

@@ -79,8 +79,10 @@ async def conclude(
     lines += (f"It never got this message: {one_line(one.text, 200)}" for one in missed)
     report = parent.storable("\n\n".join(filter(None, lines)))
     told = len(worker.told) - len(worker.follow_ups) + len(messages) - (not worker.last)
-    cost = state[Spending].total.cost_nanousd
-    result = WorkerEnded(worker.id, new_id("o_"), outcome, report, cost, told, len(state.rows), changed, kept)
+    cost, estimated = state[Spending].total.cost_nanousd, bool(state[Spending].total.estimates)
+    result = WorkerEnded(
+        worker.id, new_id("o_"), outcome, report, cost, told, len(state.rows), changed, kept, estimated
+    )
     await parent.log.append(*_effects(parent, state), result)
 
 
