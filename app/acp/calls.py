@@ -32,7 +32,6 @@ KINDS: dict[str, schema.ToolKind] = {
     "shell": "execute",
     "todo_write": "think",
     "web_fetch": "fetch",
-    "web_search": "fetch",
     "present_plan": "switch_mode",
 }
 _STATUSES: dict[CallState, schema.ToolCallStatus] = {

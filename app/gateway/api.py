@@ -32,13 +32,15 @@ from bosal.engine.records.text import one_line
 TIMEOUT = 15
 LARGEST_FILE = 10 * 2**20
 
-_STALE_TOKEN = (99991661, 99991663, 99991664, 99991665, 99991668)
+_STALE_TOKEN = (99991661, 99991663, 99991664, 99991665, 99991666, 99991668)
 # Feishu's table of errors gives these as rate limits, though the SDK's own sorting does not.
 _TOO_FAST = (230020, 99991400, 99991402, 11020, 11021)
 _BAD_CARD = (230001, 230025, 230099)
+_CENSORED = (230022, 230028)  # a tenant can forbid as little as an email address
+_BEING_SENT = 230049
 
-# `later`: it did not arrive, and may yet. `unknown`: it may have arrived. `card`: refused for its content.
-Fault = Literal["later", "unknown", "card", "refused"]
+# `later`: it did not arrive, and may yet. `unknown`: it may have arrived. `card`, `words`: refused for those.
+Fault = Literal["later", "unknown", "card", "words", "refused"]
 
 
 class ApiError(BosalError):
@@ -156,6 +158,6 @@ def _failure(status: int, headers: httpx.Headers, code: object, message: object)
     if code in _TOO_FAST or status == 429:
         wait = headers.get("x-ogw-ratelimit-reset") or headers.get("retry-after") or ""
         return ApiError("later", words, min(int(wait), 300) if wait.isdecimal() else None)
-    if status >= 500:
+    if status >= 500 or code == _BEING_SENT:
         return ApiError("unknown", words)
-    return ApiError("card" if code in _BAD_CARD else "refused", words)
+    return ApiError("card" if code in _BAD_CARD else "words" if code in _CENSORED else "refused", words)

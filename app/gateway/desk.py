@@ -50,9 +50,10 @@ class Desk:
                 self._mail.close(request, decision.verdict, decision.text)
                 with contextlib.suppress(InUse):  # the Bosal that has it open carries it on
                     conversation = await engine.resume(item.session_id)
+                    before = conversation.state[Turn].ended  # a worker's request can outlast its turn
                     await conversation.send(Continue())
                     await conversation.settled()
-                    if ended := conversation.state[Turn].ended:
+                    if (ended := conversation.state[Turn].ended) and ended is not before:
                         self._mail.write((request.id, "ended"), ending(ended))
         except StoreError:
             raise

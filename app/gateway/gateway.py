@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
-import signal
 import time
 from collections.abc import Callable, Collection
 
@@ -23,6 +21,7 @@ from bosal.app.gateway.records import Thread
 from bosal.app.gateway.settings import Settings
 from bosal.app.gateway.store import Store
 from bosal.app.gateway.webhook import serving
+from bosal.app.launch import on_signals
 from bosal.engine.config import Config
 from bosal.engine.records.base import BosalError, UsageError, new_id
 from bosal.engine.runtime.engine import Engine, open_engine
@@ -49,7 +48,6 @@ async def serve(config: Config, settings: Settings) -> None:
         api = exits.enter_context(contextlib.closing(Api(settings)))
         settings = await _introduced(settings, api)
         undecided = await follow_undecided(engine)
-        gc.freeze()  # so that a collection has little to go through
         try:
             async with asyncio.TaskGroup() as tasks:
                 await Gateway(settings, store, engine, api, undecided, tasks).run()
@@ -100,12 +98,10 @@ class Gateway:
         self._connection: Connection | None = None
         self._lost: BosalError | None = None
         self._signals = 0
-        self._litter = False
         self._stopping = asyncio.Event()
 
     async def run(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            self._loop.add_signal_handler(number, self._stop)
+        on_signals(lambda number: self._stop())
         async with serving(self._settings, self._intake, self._ready) as address:
             if not self._settings.webhook:
                 self._connection = Connection(
@@ -133,9 +129,6 @@ class Gateway:
         return Mail(self._store, self._outbox.wake, person, thread)
 
     async def _look(self) -> None:
-        if self._litter:  # a closed conversation is a cycle, and by itself Python collects old ones rarely
-            self._litter = False
-            gc.collect()
         self._outbox.wake()
         await self._engine.catch_up()
         for request in self._store.all_requests():
@@ -160,7 +153,6 @@ class Gateway:
             await chat.serve()
         finally:
             del self._chats[thread]
-            self._litter = True
 
     def _stop(self, error: BosalError | None = None) -> None:
         self._lost = self._lost or error

@@ -9,13 +9,14 @@ from bosal.app.console import warn
 from bosal.app.gateway import cards
 from bosal.app.gateway.api import Api, ApiError
 from bosal.app.gateway.records import Amend, Letter, Mark, Outgoing, Unmark
-from bosal.app.gateway.store import Store
+from bosal.app.gateway.store import Store, name_of
 
 CHAT_GAP = 0.2  # seconds between two sends: Feishu takes 5 a second for a chat,
 APP_GAP = 0.02  # and 50 for an app
 UUID_HOLDS = 50 * 60  # seconds for which Feishu surely knows a repeat; it promises an hour
 MOST_DOUBTS = 3
 LONGEST_PAUSE = 60
+WITHHELD = "Feishu refused my reply for what it holds. Whoever runs me can read it. Or ask me in another way."
 
 
 class Outbox:
@@ -40,14 +41,14 @@ class Outbox:
                     continue
                 async with self._turn:
                     await asyncio.sleep(APP_GAP)
-                failures = 0 if await self._attempt(outgoing, failures) else failures + 1
+                failures = 0 if await self._attempt(lane, outgoing, failures) else failures + 1
                 await asyncio.sleep(CHAT_GAP)
         finally:
             del self.lanes[lane]
 
-    async def _attempt(self, outgoing: Outgoing, failures: int) -> bool:
+    async def _attempt(self, lane: str, outgoing: Outgoing, failures: int) -> bool:
         """False if it has to be tried again. A kill in here leaves one more doubt on record."""
-        store, name, parcel = self._store, outgoing.id, outgoing.parcel
+        store, name = self._store, outgoing.id
         if outgoing.doubts >= MOST_DOUBTS or (outgoing.doubts and time.time() - outgoing.first_doubt > UUID_HOLDS):
             self._give_up(outgoing, outgoing.problem or "the gateway was stopped while it sent this")
             return True
@@ -62,11 +63,17 @@ class Outbox:
                 if failures == MOST_DOUBTS:
                     warn(f"Sending is held up, and goes on being tried: {error}")
                 return False
-            if error.fault == "card" and not outgoing.doubts and isinstance(parcel, Letter) and _is_markdown(parcel):
-                store.requeue(name, replace(parcel, card=cards.plain(parcel.text)))
-            else:
-                self._give_up(outgoing, str(error))
+            self._refused(lane, outgoing, error)
         return True
+
+    def _refused(self, lane: str, outgoing: Outgoing, error: ApiError) -> None:
+        if isinstance(letter := outgoing.parcel, Letter) and error.fault != "refused" and letter.text != WITHHELD:
+            if error.fault == "card" and not outgoing.doubts and letter.card == cards.markdown(letter.text):
+                self._store.requeue(outgoing.id, replace(letter, card=cards.plain(letter.text)))
+                return
+            notice = replace(letter, card=cards.plain(WITHHELD), text=WITHHELD)
+            self._store.post(name_of("withheld", outgoing.id), lane, notice)
+        self._give_up(outgoing, str(error))
 
     async def _send(self, outgoing: Outgoing) -> str:
         match parcel := outgoing.parcel:
@@ -87,7 +94,3 @@ class Outbox:
         else:
             self._store.settle(outgoing.id, "abandoned", problem=problem)
             warn(f"A sign of progress or a card's new state was not shown: {problem}")
-
-
-def _is_markdown(letter: Letter) -> bool:
-    return letter.card == cards.markdown(letter.text)

@@ -26,6 +26,7 @@ class _Sealed(msgspec.Struct):
 class _Header(msgspec.Struct):
     token: str
     event_type: str
+    create_time: str = ""  # in milliseconds or microseconds, by the kind of event
 
 
 class _Envelope(msgspec.Struct):
@@ -86,6 +87,8 @@ def _answer(settings: Settings, intake: Intake, headers: Mapping[str, str], body
     signature = hashlib.sha256(_bytes(stamp + nonce + settings.encrypt_key) + body).hexdigest()
     if not _same(headers.get("X-Lark-Signature", ""), signature):
         raise forged
+    if envelope.header and not stamp.isdecimal():  # a card's callback can be stamped with a date in a local zone
+        stamp = envelope.header.create_time[:10]
     if not (stamp.isdecimal() and len(stamp) < 20 and abs(int(stamp) - time.time()) <= LONGEST_SKEW):
         warn("Refused a signed event with a stale timestamp. If that goes on, set this machine's clock.")
         raise web.HTTPUnauthorized(text=f"The timestamp is over {LONGEST_SKEW} seconds from this server's time.\n")

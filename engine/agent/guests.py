@@ -39,6 +39,9 @@ async def narrowed(agent: Agent, tool: Tool[Any], prepared: Prepared, judgement:
         return judgement
     if prepared.unsandboxed:
         return Judgement(refusal="No command leaves the sandbox in this chat.")
+    runs = isinstance(prepared.preview, Execution) and not agent.config.sandbox_off_explicit
+    if runs and not (probe := await agent.shell.sandbox()).works:
+        return Judgement(refusal=f"Commands from this chat run only in a sandbox, and none works. {probe.problem}")
     if path := await _out_of_bounds(agent, tool, prepared):
         return Judgement(refusal=f"{shown(agent.policy, path)} is closed to this chat. Go on without it.")
     if tool.name in (*READERS, RECALL.name):

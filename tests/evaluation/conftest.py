@@ -6,6 +6,7 @@ import pytest
 from support import billing
 from support.harness import scratch_environment
 from support.model_server import call, say
+from support.warm import WarmProgram
 
 WRITE = {"calls": [{"name": "write_file", "args": {"path": "answer.txt", "content": "ok"}}]}
 
@@ -62,6 +63,11 @@ def environ(home, model, tmp_path):
     environ = scratch_environment(home) | {"TMPDIR": str(tmp_path / "tmp")}
     billing.configure(environ, billing.table("first", model, output=1000), final_readiness="off")
     return environ
+
+
+@pytest.fixture
+def bosal(bosal):
+    return WarmProgram(bosal)
 
 
 @pytest.fixture

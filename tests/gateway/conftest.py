@@ -4,6 +4,12 @@ import pytest
 
 from support.feishu import Feishu
 from support.feishu_gateway import Gateway
+from support.warm import WarmProgram
+
+
+@pytest.fixture
+def bosal(bosal):
+    return WarmProgram(bosal)
 
 
 @pytest.fixture

@@ -4,8 +4,9 @@ import re
 
 from PIL import Image
 
+from support.cast import Cast
 from support.feishu_events import BOT, ONE, TWO, press
-from support.model_server import call, held, say
+from support.model_server import call, fail, held, say
 
 
 def test_answers_commands_and_progress(gateway, feishu, model):
@@ -119,3 +120,19 @@ def test_only_the_right_person_presses_a_button_and_only_once(gateway, feishu, m
     assert "touch c.txt" in card.text and pressed(card, "Approve") == "error"
     pressed(card, "Approve", TWO)
     assert feishu.replies(TWO, 2)[1].text.startswith("Touched.") and (workspace / "c.txt").exists()
+
+
+def test_a_phone_decides_for_a_worker_at_the_desk(gateway, feishu, model, bosal, workspace):
+    gateway.start("--forward-approvals", TWO)
+    spawn, writes = call("worker_spawn", task="HAND", write=True), [call("write_file", path=n, content=n) for n in "ab"]
+    Cast(model)(BOSS=[spawn, failure := held(fail(400)), say("It wrote one.")], HAND=[*writes, say("Wrote a.")])
+    desk = bosal.start("-p", "BOSS", "--sandbox", "off", "--final-readiness", "off")
+    [first] = feishu.replies(TWO)
+    failure.release.set()  # the turn ends, and the worker still waits
+    bosal.finish(desk)
+    assert feishu.deliver(press(first.buttons["Approve"], TWO))["toast"]["type"] == "success"
+    second = feishu.replies(TWO, 2)[1]
+    assert "+a" in first.text and "+b" in second.text
+    feishu.deliver(press(second.buttons["Deny"], TWO))
+    assert feishu.replies(TWO, 3)[2].text.startswith("It wrote one.")
+    assert [path.name for path in workspace.iterdir()] == ["a"]

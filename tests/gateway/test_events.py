@@ -1,9 +1,10 @@
 import json
+import signal
 import time
 
 import httpx
 
-from support.feishu_events import BOT, ENCRYPT_KEY, TWO, VERIFICATION_TOKEN, id_of, message, sealed, signed
+from support.feishu_events import BOT, ENCRYPT_KEY, TWO, VERIFICATION_TOKEN, id_of, message, press, sealed, signed
 from support.model_server import say
 
 
@@ -32,7 +33,11 @@ def test_the_webhook_lets_in_only_what_feishu_sent_just_now(gateway, feishu, mod
         assert post(sealed(challenge, now)[0], {}).json() == {"challenge": "c"}
         body, headers = sealed(event, now)
         clear, huge = json.dumps(event).encode(), message("x" * 2**20)
+        pressed, date = press({"request": "gone", "press": "deny"}), "Monday, 02-Mar-26 09:00:00 CST"
+        assert post(*sealed(pressed, date)).json()["toast"]["type"] == "info"
+        stale = pressed | {"header": pressed["header"] | {"create_time": f"{int(now) - 600}000000"}}
         refused = {
+            "old, and stamped with a date": sealed(stale, date),
             "a challenge with another token": (sealed(challenge | {"token": "other"}, now)[0], {}),
             "unsigned": (body, {}),
             "signed for another body": (sealed(event, now)[0], headers),
@@ -57,9 +62,14 @@ def test_the_webhook_lets_in_only_what_feishu_sent_just_now(gateway, feishu, mod
     assert len(feishu.sent) == len(model.requests) == 1 and b"forged" not in model.bodies[0]
 
 
-def test_who_gets_in_over_the_long_connection(gateway, feishu, model):
+def test_who_gets_in_over_the_long_connection(gateway, feishu, model, bosal):
+    gateway.program = bosal.cold  # the SDK is imported as it is for a user
     gateway.environ["FEISHU_ALLOWED_CHATS"] = "oc_group,oc_with_ou_one,oc_with_ou_stranger"
-    gateway.start(transport="websocket")
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as nohup does
+    try:
+        gateway.start(transport="websocket").process.send_signal(signal.SIGHUP)
+    finally:
+        signal.signal(signal.SIGHUP, before)
     group = {"group": "oc_group", "mentions": [BOT, TWO]}
     gateway.tell("from a stranger", person="ou_stranger")
     gateway.tell("in another chat", person=TWO)

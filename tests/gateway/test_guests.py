@@ -1,19 +1,23 @@
 """The engine's side: what a guest's conversation may do, whatever the operator allows in their own."""
 
+import asyncio
 import gc
 import json
+import sys
 import weakref
 
 import pytest
 
 from bosal.engine.config import load
 from bosal.engine.records.base import UsageError
-from bosal.engine.records.commands import ChooseMode, Decide, Interrupt
-from bosal.engine.records.facts import CallFinished
+from bosal.engine.records.commands import ChooseMode, Decide, Interrupt, Say
+from bosal.engine.records.facts import CallFinished, TurnEnded
 from bosal.engine.runtime.undecided import follow_undecided
 from bosal.engine.views.approvals import Approvals
+from support.cast import Cast
+from support.commands import need_sandbox
 from support.harness import Driver
-from support.model_server import call, say
+from support.model_server import call, fail, held, say
 
 
 def write(folder, files):
@@ -89,6 +93,24 @@ async def test_what_is_granted_asks_and_leaves_the_operator_alone(receive, agent
     assert (workspace / "b").exists() and not (workspace / "c").exists()
 
 
+async def test_a_guests_program_finds_no_secret_file_and_needs_a_sandbox(receive, workspace):
+    await need_sandbox()
+    secrets = {".env": "hidden", "ignored/id_rsa": "hidden", "notes": "-----BEGIN PRIVATE KEY-----\nhidden"}
+    secrets[".git/config"] = '[remote "origin"]\nurl = https://user:hidden@git.test/a\n'
+    program = f"cat {' '.join(secrets)} open.txt; mv ignored moved; rm .env; echo > .env"
+    write(workspace, secrets | {"open.txt": "in plain sight", ".gitignore": "ignored/\n.env", "peek.sh": program})
+    agent = await receive(allowed_tools="shell", sandbox="best_effort")
+    await agent.turn(call("shell", command="sh peek.sh"), say("Done."))
+    await agent.send(Decide(waiting(agent).id, "approved"))
+    shown = agent.facts(CallFinished)[-1].text
+    assert "in plain sight" in shown and "hidden" not in shown
+    assert {name: (workspace / name).read_text() for name in secrets} == secrets
+
+    foreign = "bubblewrap" if sys.platform == "darwin" else "sandbox-exec"
+    await receive(allowed_tools="shell", sandbox="best_effort", sandbox_backend=foreign, approval="ask")
+    assert "only in a sandbox" in (await agent.call("shell", command="sh peek.sh")).text
+
+
 async def test_nothing_personal_crosses_over(receive, agent, config_folder, workspace, home, model):
     skill = "---\nname: {0}\ndescription: Deploy the service, {0}\n---\nSteps"
     write(config_folder, {"AGENTS.md": "personal-rule", "user.md": "# Deploy\nTo deploy, personal-profile"})
@@ -122,12 +144,17 @@ async def test_nothing_personal_crosses_over(receive, agent, config_folder, work
             await agent.engine.receive("other", name)
 
 
-async def test_an_engine_lets_go_of_a_closed_conversation(receive):
-    agent = await receive()
-    await agent.turn(say("Yes."))
+async def test_a_closed_conversation_is_freed_without_the_collector(receive, request):
+    agent = await receive(allowed_tools="shell,write_file,memory")
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    await agent.turn(call("read_file", path="absent"), call("memory", remember="Tea is at five"), fail(400))
+    await agent.turn(call("shell", command="touch a"), call("write_file", path="b", content="b"))
+    await agent.send(Decide(waiting(agent).id, "approved"))
+    await agent.send(Interrupt())
     await agent.conversation.close()
     state, agent.conversation = weakref.ref(agent.conversation.state), None
-    gc.collect()
+    await asyncio.sleep(0)  # the loop still holds the task that it has just woken this one from
     assert state() is None
 
 
@@ -149,3 +176,18 @@ async def test_what_waits_is_followed_across_engines(receive, workspace, environ
         assert [*undecided.by_id] == [*undecided.local] == [waiting(desk).id] != [first]
     finally:
         await desk.close()
+
+
+async def test_a_workers_request_is_followed_past_the_end_of_its_parents_turn(agent, model):
+    spawn = call("worker_spawn", task="HAND", write=True)
+    Cast(model)(BOSS=[spawn, last := held(fail(400))], HAND=[call("write_file", path="a", content="a")])
+    agent.options["approval"] = "ask"
+    conversation = await agent.open()
+    undecided = await follow_undecided(agent.engine)
+    await conversation.send(Say("BOSS"))
+    await agent.until(lambda _: undecided.local)
+    last.release.set()
+    await conversation.settled()
+    assert agent.facts(TurnEnded) and [*undecided.local] == [waiting(agent).id]
+    await agent.send(Interrupt())
+    assert not undecided.local

@@ -47,6 +47,11 @@ def test_a_reply_outlasts_faults_or_is_listed_for_the_operator(gateway, feishu, 
     again = bosal("gateway", "settle", cut.uuid, "not-sent")
     assert again.returncode == 2 and "No reply is unsettled" in again.stderr
 
+    # Refused words are kept for the operator, and the person is told. A send that is under way is asked after again.
+    feishu.faults += ["audit", "being_sent"]
+    assert "refused my reply" in (notice := gateway.ask("/help")).text
+    assert [(case["reply_to"], case["text"]) for case in gateway.unsettled()] == [(notice.to, first.text)]
+
     # SIGTERM lets a running turn end and its answer out, and takes nothing new.
     model.script(step := held(say("Finished.")))
     last = gateway.tell("Work", person=TWO)
@@ -56,7 +61,7 @@ def test_a_reply_outlasts_faults_or_is_listed_for_the_operator(gateway, feishu, 
     assert httpx.get(f"{gateway.address}/readyz").status_code == 503 and feishu.push(message("Late")) is None
     step.release.set()
     assert gateway.wait() == 0
-    assert (feishu.sent[-1].to, feishu.sent[-1].text, len(feishu.sent)) == (last, "Finished.", 6)
+    assert (feishu.sent[-1].to, feishu.sent[-1].text, len(feishu.sent)) == (last, "Finished.", 7)
 
 
 def test_each_message_is_answered_once_through_repeats_faults_and_a_kill(bosal, feishu, model):

@@ -46,6 +46,7 @@ class Feishu:
         self.refuse_connections = False
         self.changed = threading.Condition()
         self._by_uuid, self._acks, self._socket = {}, {}, None
+        self._closing = asyncio.Event()
         self._numbers = itertools.count(1)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -93,6 +94,7 @@ class Feishu:
             self._run(socket.close())
 
     def close(self):
+        self._loop.call_soon_threadsafe(self._closing.set)
         self.drop_connection()
         self._run(self._client.close())
         self._run(self._runner.cleanup())
@@ -167,6 +169,8 @@ class Feishu:
             "chat_limit": (230020, "This operation triggers the frequency limit"),
             "bad_card": (230099, "Failed to create card content"),
             "recalled": (230011, "The message is recalled"),
+            "audit": (230028, "The messages do NOT pass the audit"),
+            "being_sent": (230049, "The message is being sent"),
             "500": (1, "internal error", 500),
         }
         if fault in refusals:
@@ -178,7 +182,7 @@ class Feishu:
             self.sent.append(self._by_uuid.setdefault(sent.uuid, sent))
         if fault == "hang":
             self._notify()
-            await asyncio.sleep(3600)
+            await self._closing.wait()
         if fault in ("cut_before", "cut_after"):
             request.transport.abort()
             return web.Response()

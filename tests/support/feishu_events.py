@@ -61,6 +61,6 @@ def sealed(event, at, key=ENCRYPT_KEY):
 
 
 def signed(body, at, key=ENCRYPT_KEY):
-    stamp, nonce = str(int(at)), os.urandom(8).hex()
+    stamp, nonce = at if isinstance(at, str) else str(int(at)), os.urandom(8).hex()
     signature = hashlib.sha256((stamp + nonce + key).encode() + body).hexdigest()
     return {"X-Lark-Request-Timestamp": stamp, "X-Lark-Request-Nonce": nonce, "X-Lark-Signature": signature}
