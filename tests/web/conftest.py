@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from support.model_server import Handler, ModelServer
+from support.model_server import Handler, ModelServer, call, calls, say
 
 
 class Pages(Handler):
@@ -77,6 +77,18 @@ def configure(home):
 
     write()
     return write
+
+
+@pytest.fixture
+def fetch_all(agent):
+    """In one reply of the model's."""
+
+    async def fetch_all(*urls):
+        outcome = await agent.turn(calls(*(call("web_fetch", url=url) for url in urls)), say("Done."))
+        assert outcome.status == "done", outcome
+        return agent.model.results()[-len(urls) :]
+
+    return fetch_all
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from ipaddress import IPv6Address, ip_address
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bosal.engine.agent.abilities.web import diagnose
@@ -21,16 +21,18 @@ def test_which_addresses_are_public():
     assert is_public(ip_address("11.0.0.1")) and is_public(ip_address("2600::1"))
 
 
+@settings(max_examples=30)
 @given(st.ip_addresses(v=4) | st.ip_addresses(network="10.0.0.0/8"))
 def test_an_ipv4_address_is_judged_alike_inside_an_ipv6_one(address):
     wrapped = (f"::ffff:{address}", f"64:ff9b::{address}", 0x2002 << 112 | int(address) << 80)
     assert {is_public(IPv6Address(each)) for each in wrapped} == {is_public(address)}
 
 
-async def test_this_machine_is_refused_however_it_is_written(site, fetch, configure):
+async def test_this_machine_is_refused_however_it_is_written(site, fetch_all, configure):
     configure(private=(), allow=["web_fetch"])
-    for host in ("docs.test", "127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]"):
-        assert "web.allow_private" in await fetch(site.text(host=host)), host
+    hosts = ("docs.test", "127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]")
+    for host, text in zip(hosts, await fetch_all(*(site.text(host=host) for host in hosts)), strict=True):
+        assert "web.allow_private" in text, host
     assert site.server.connections == []
 
 

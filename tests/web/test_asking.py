@@ -28,7 +28,7 @@ async def test_nothing_leaves_before_the_approval(agent, model, site, fetch, loo
     assert (await agent.turn(call("web_fetch", url=site.text(host="api.docs.test")))).status == "waiting"
 
 
-async def test_which_hosts_the_rules_cover(agent, site, fetch, configure):
+async def test_which_hosts_the_rules_cover(agent, site, fetch_all, configure):
     agent.options["approval"] = "never"
     allow = ["web_fetch(domain:Docs.Test)", "web_fetch(*.wiki.test)", "web_fetch(bücher.test)"]
     configure(allow=allow, deny=["web_fetch(old.wiki.test)"])
@@ -37,8 +37,8 @@ async def test_which_hosts_the_rules_cover(agent, site, fetch, configure):
     denied = ["old.wiki.test", "OLD.wiki.test.", "a.old.wiki.test"]
 
     for hosts, expected in ((allowed, "Hello"), (others, "needs an approval"), (denied, "deny rule")):
-        for host in hosts:
-            assert expected in await fetch(site.text(host=host)), host
+        for host, text in zip(hosts, await fetch_all(*(site.text(host=host) for host in hosts)), strict=True):
+            assert expected in text, host
     assert len(site.visits) == len(allowed)
 
 

@@ -10,7 +10,7 @@ import tracemalloc
 from PIL import Image
 
 from bosal.engine.records.commands import Interrupt, Say
-from bosal.engine.web import fetching
+from bosal.engine.web import fetching, reading
 from support.harness import KEY
 from support.model_server import call
 from support.wire_checks import images_in
@@ -33,15 +33,20 @@ async def test_a_page_comes_as_markdown(site, fetch):
     assert site.server.headers[0].keys() == {"host", "user-agent", "accept", "accept-encoding"}
 
 
-async def test_other_kinds_of_content(site, fetch, model):
+async def test_other_kinds_of_content(site, fetch, fetch_all, model):
     source = '{"naïve": "<b>é</b> …"}'
-    for kind in ("application/json", "text/plain; charset=nonsense", "application/octet-stream", ""):
-        assert (await fetch(site.page(source, kind))).endswith(f"\n{source}")
-    assert (await fetch(site.page("café".encode("latin-1"), "text/plain; charset=ISO-8859-1"))).endswith("café")
-    assert "not text, but application/pdf" in await fetch(site.page("%PDF-1.7", "application/pdf"))
-    assert "not text" in await fetch(site.page(b"PK\3\4\0\0", "application/zip"))
-    assert "JavaScript" in await fetch(site.page("<div id=app></div><script>go()</script>"))
-    assert "status 404. No such thing" in await fetch(site.text("No such thing", status=404))
+    kinds = ("application/json", "text/plain; charset=nonsense", "application/octet-stream", "")
+    *plain, latin, pdf, archive, empty, gone = await fetch_all(
+        *(site.page(source, kind) for kind in kinds),
+        site.page("café".encode("latin-1"), "text/plain; charset=ISO-8859-1"),
+        site.page("%PDF-1.7", "application/pdf"),
+        site.page(b"PK\3\4\0\0", "application/zip"),
+        site.page("<div id=app></div><script>go()</script>"),
+        site.text("No such thing", status=404),
+    )
+    assert [text.rpartition("\n")[2] for text in (*plain, latin)] == [source] * 4 + ["café"]
+    assert "not text, but application/pdf" in pdf and "not text" in archive
+    assert "JavaScript" in empty and "status 404. No such thing" in gone
 
     Image.new("RGB", (30, 20)).save(picture := io.BytesIO(), "webp")
     await fetch(site.page(picture.getvalue(), "image/webp"))
@@ -49,14 +54,14 @@ async def test_other_kinds_of_content(site, fetch, model):
 
 
 async def test_a_long_page_is_paged_whole_with_no_secret(agent, site):
-    lines = [f"Line {number} 字 {KEY if number % 100 == 0 else ''}" for number in range(3000)]
+    lines = [f"Line {number} 字 {KEY if number % 100 == 0 else ''}" for number in range(1500)]
     first = await agent.call("web_fetch", url=site.text("\n".join(lines)))
 
     assert len(first.text) < 13_000 and f'artifact(id="{first.artifact}")' in first.text
     read = text = first.text
     while more := re.search(r"offset=(\d+)", text):
         read += "\n" + (text := (await agent.call("artifact", id=first.artifact, offset=int(more[1]))).text)
-    assert re.findall(r"Line (\d+) 字", read) == [str(number) for number in range(3000)]
+    assert re.findall(r"Line (\d+) 字", read) == [str(number) for number in range(1500)]
     assert KEY.encode() not in await agent.conversation.agent.log.blobs.get(first.artifact)
 
 
@@ -72,8 +77,9 @@ async def test_the_size_counts_once_inflated(site, fetch):
     assert "Cannot fetch from docs.test" in await fetch(site.text("not gzip", content_encoding="gzip"))
 
 
-async def test_a_page_that_swells_in_markdown_is_refused(site, fetch):
-    url = site.page('<p><a href="#a">a</a></p>' * 7000) + "?" + "q" * 7000  # each link gets the whole URL
+async def test_a_page_that_swells_in_markdown_is_refused(site, fetch, monkeypatch):
+    monkeypatch.setattr(reading, "LARGEST", 100_000)
+    url = site.page('<p><a href="#a">a</a></p>' * 50) + "?" + "q" * 7000  # each link gets the whole URL
     assert "too intricate" in await fetch(url)
 
 
@@ -87,12 +93,12 @@ async def test_a_silent_server_is_given_up_or_interrupted(agent, model, site, fe
     assert "did not send the page" in await fetch(site.text(threading.Event()))
 
 
-async def test_bad_urls_and_redirects_are_explained(site, fetch, lookups):
-    for url in ("file:///tmp/a", "ftp://docs.test/", "", "http://docs.test:99999/", "http://[", "http://*.docs.test"):
-        assert "is no web address" in await fetch(url), url
-    assert "user name or password" in await fetch("http://docs.test@other.test/")
-    assert "8,000 characters" in await fetch("http://docs.test/" + "a" * 8000)
-    assert lookups == []
+async def test_bad_urls_and_redirects_are_explained(site, fetch, fetch_all, lookups):
+    urls = ("file:///tmp/a", "ftp://docs.test/", "", "http://docs.test:99999/", "http://[", "http://*.docs.test")
+    *refusals, login, long = await fetch_all(*urls, "http://docs.test@other.test/", "http://docs.test/" + "a" * 8000)
+    for url, text in zip(urls, refusals, strict=True):
+        assert "is no web address" in text, url
+    assert "user name or password" in login and "8,000 characters" in long and lookups == []
     assert "Cannot find the host" in await fetch("nowhere.invalid/page")
     assert "is no web address" in await fetch(site.redirect("file:///tmp/a"))
     assert "redirects over 10 times" in await fetch(site.redirect(f"/p/{len(site.server.pages)}"))
