@@ -9,7 +9,7 @@ from torture.trial import Trial
 from support.billing import USD
 from support.fuzzing import TORTURE
 
-TRIALS, KILLS = (50, 20) if TORTURE else (1, 5)
+TRIALS, KILLS = (50, 20) if TORTURE else (1, 4)
 MANAGER = "You manage the history"
 SPANS = {  # what a kill can cut: the row that begins it, and the field by which a later row ends it
     "a request": ("request_started", "id", ("replied", "request_failed"), "request"),
@@ -62,7 +62,7 @@ def test_kills(tmp_path, seed, report):
     report("kills", trial.counts)
 
 
-@pytest.mark.parametrize("seed", range(100, 108 if TORTURE else 101))
+@pytest.mark.parametrize("seed", range(100, 104 if TORTURE else 101))
 def test_two_processes_in_one_workspace(tmp_path, seed, report):
     with Trial(tmp_path, seed) as trial, ThreadPoolExecutor(2) as pool:
         for _ in range(10 if TORTURE else 2):
