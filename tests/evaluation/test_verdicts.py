@@ -61,9 +61,9 @@ def test_a_task_passes_only_if_every_condition_holds(suite, bosal, model, leftov
 async def test_the_agent_reaches_neither_the_verifier_nor_a_later_commit(suite, environ, home):
     await need_sandbox()
     (repository := home / "repository").mkdir()  # the sandbox shows a home folder even in /tmp
-    history = "git init -q; echo 'test -e solved' > check.sh; git add .; git commit -qm one; git tag one"
+    history = "git init -q --object-format=sha256; echo 'test -e solved' > check.sh; git add .; git commit -qm one"
     subprocess.run(
-        ["sh", "-ec", f"{history}; touch solved; git add .; git commit -qm SOLUTION"],
+        ["sh", "-ec", f"{history}; git tag one; touch solved; git add .; git commit -qm SOLUTION"],
         cwd=repository,
         env=environ,
         check=True,
