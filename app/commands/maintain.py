@@ -6,7 +6,7 @@ from bosal.app import launch as launching
 from bosal.app.console import say, say_json, warn
 from bosal.app.evaluation.reading import read_json
 from bosal.app.maintenance import showing
-from bosal.app.maintenance.contract import Contract, read_patch
+from bosal.app.maintenance.contract import MAX_CONTRACT_BYTES, Contract, read_patch
 from bosal.app.maintenance.pointer import activate, rollback
 from bosal.app.maintenance.records import Records
 from bosal.app.maintenance.trial import Trial
@@ -65,7 +65,7 @@ async def run(arguments: Namespace, config: Config) -> int:
 
 
 async def _try(arguments: Namespace, config: Config, records: Records) -> int:
-    contract = read_json(arguments.contract, Contract, "a contract of `bosal maintain`")
+    contract = read_json(arguments.contract, Contract, "a contract of `bosal maintain`", MAX_CONTRACT_BYTES)
     contract.admit(len(arguments.patches))
     patches = [read_patch(path) for path in arguments.patches]
     if not arguments.approve_verifiers:

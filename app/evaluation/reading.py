@@ -1,5 +1,6 @@
 """Reads a file that the user names."""
 
+import json
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,15 +25,21 @@ def read_bytes(path: Path, what: str, most: int = MAX_BYTES) -> bytes:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Mend that, or name another file.") from None
 
 
-def read_text(path: Path, what: str) -> str:
+def read_text(path: Path, what: str, most: int = MAX_BYTES) -> str:
     try:
-        return read_bytes(path, what).decode("utf-8-sig")
+        return read_bytes(path, what, most).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8. Save it as UTF-8.") from None
 
 
-def read_json(path: Path, shape: type[T], what: str) -> T:
+def read_json(path: Path, shape: type[T], what: str, most: int = MAX_BYTES) -> T:
+    text = read_text(path, what, most)
     try:
-        return msgspec.json.decode(read_text(path, what), type=shape)
-    except (msgspec.DecodeError, RecursionError) as error:
+        try:
+            return msgspec.json.decode(text, type=shape)
+        except msgspec.DecodeError as error:
+            if not isinstance(error, msgspec.ValidationError):
+                json.loads(text)  # its error names a line and a column, and not only a byte
+            raise
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not {what}: {error}. Mend it, or name another file.") from None

@@ -16,6 +16,7 @@ from bosal.engine.records.text import one_line
 from bosal.engine.runtime.verifier import TIMEOUT
 
 VERSION = 1
+MAX_BENCHMARK_BYTES = 128 << 20
 
 Word = Annotated[str, Meta(pattern=r"\A\s*[^\s\x00][^\x00]*\Z")]
 Way = Literal["failed", "step_limit", "no_progress", "cost_limit", "unverified", "artifact", "verifier"]
@@ -94,7 +95,7 @@ class Benchmark(Record, frozen=True, omit_defaults=False):
 
 def read_benchmark(path: Path, fixtures: Path | None = None) -> list[Task]:
     """Each local `fixture_repo` comes back as the absolute path of a folder."""
-    benchmark = read_json(path, Benchmark, "a benchmark")
+    benchmark = read_json(path, Benchmark, "a benchmark", MAX_BENCHMARK_BYTES)
     if benchmark.version != VERSION:
         raise UsageError(f"{path} is of version {benchmark.version}, and this Bosal reads {VERSION}. Update Bosal.")
     if not benchmark.tasks:

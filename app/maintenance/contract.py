@@ -14,6 +14,7 @@ from bosal.app.evaluation.tasks import Word
 from bosal.engine.records.base import Record, UsageError
 from bosal.engine.runtime.verifier import TIMEOUT
 
+MAX_CONTRACT_BYTES = 1 << 20
 MAX_PATCH_BYTES = 64 << 20
 
 Words = Annotated[tuple[Word, ...], Meta(min_length=1)]

@@ -1,6 +1,7 @@
 """What passes, what fails, and what is refused."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -115,6 +116,15 @@ def test_a_file_that_is_no_artifact_is_not_replaced(suite):
 def test_a_bad_task_is_named_with_its_fault(suite, fields, named):
     suite.write(good={}, bad=fields)
     with pytest.raises(UsageError, match=rf"task 2 \(bad\).*{named}"):
+        read_benchmark(suite.file)
+
+
+def test_broken_json_is_placed_by_its_line_and_a_huge_file_is_not_read(suite):
+    suite.file.write_text('{"tasks": [\n{"id": "a"}\n{"id": "b"}]}')
+    with pytest.raises(UsageError, match="line 3 column 1"):
+        read_benchmark(suite.file)
+    os.truncate(suite.file, (128 << 20) + 1)
+    with pytest.raises(UsageError, match="over 128 MiB"):
         read_benchmark(suite.file)
 
 
