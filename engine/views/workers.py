@@ -4,8 +4,7 @@ from msgspec.structs import replace
 
 from bosal.engine.records.base import Record, UsageError
 from bosal.engine.records.facts import Asked, CallFinished, Rewound, Row, TurnEnded, TurnStarted
-from bosal.engine.records.text import one_line
-from bosal.engine.records.text import dollars
+from bosal.engine.records.text import dollars, one_line
 from bosal.engine.records.workers import (
     PatchApplied,
     PatchOffered,
