@@ -23,8 +23,12 @@ class Plan:
 def chains(steps: Iterable[Change]) -> dict[str, list[Change]]:
     """By path, the steps in order. Two are joined if nothing came between them, and dropped if they cancel out."""
     found: dict[str, list[Change]] = {}
+    passed: dict[str, list[Entry | None]] = {}
     for step in steps:
-        chain = found.setdefault(step.path, [])
+        chain, earlier = found.setdefault(step.path, []), passed.setdefault(step.path, [])
+        if chain and chain[-1].after == step.after and step.before in earlier:
+            continue  # calls that overlap in time both see a change
+        earlier.append(step.before)
         if chain and chain[-1].after == step.before:
             step = Change(step.path, chain.pop().before, step.after)
         if step.before != step.after:
