@@ -30,10 +30,13 @@ def prose(characters, seed=0):
 
 
 def reads(workspace, steps, lines=8, reasoning=""):
-    """Each step reads another page of one file, at about 70 bytes a line."""
-    (workspace / "book.txt").write_text(prose(steps * lines * 70))
+    """Each step reads another page, at about 70 bytes a line. A read hashes a whole file, hence the volumes."""
     for step in range(steps):
-        yield calls(call("read_file", path="book.txt", offset=1 + step * lines, limit=lines), reasoning=reasoning)
+        volume, page = divmod(step, 100)
+        name = f"book{volume or ''}.txt"
+        if not page:
+            (workspace / name).write_text(prose(min(steps, 100) * lines * 70, seed=volume))
+        yield calls(call("read_file", path=name, offset=1 + page * lines, limit=lines), reasoning=reasoning)
 
 
 def from_manager(request):
