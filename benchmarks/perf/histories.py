@@ -15,7 +15,7 @@ from .bench import Bench
 from .sources import lines_of
 
 ANSWER = """\
-Answer NUMBER: the **parser** reads each `token` once and keeps a small stack, so memory stays flat as the input grows.
+Answer NUMBER: at a stray `bracket` our **parser** unwinds its stack to the last good line, and says where it gave up.
 
 - first, split the input into lines
 - then, fold each line into the total

@@ -81,7 +81,7 @@ async def judge_command(agent: Agent, text: str, folder: Path, unsandboxed: bool
             return Judgement(grant, question=f"It {one_line(part.harm, 200)}{outside}.")
     if unsandboxed:
         return Judgement(grant, changes, question="It asks to run outside the sandbox.")
-    if any(part.seen.unsure for part in parts) and _guards_paths(rules):
+    if any(part.seen.unsure for part in parts) and rules.hides_paths:
         return Judgement(grant, changes, question="It may read files that a deny rule covers.")
     if mode.mode == "auto":
         return Judgement(grant, changes)
@@ -112,15 +112,11 @@ async def _weigh(
     return Judgement(grant, changes, question=question, rule=rule)
 
 
-def _guards_paths(rules: Rulebook) -> bool:
-    return any(rule.path and rule.tool in READERS for rule in rules.deny)
-
-
 async def _examine(agent: Agent, command: Simple, ground: Ground, rules: Rulebook) -> _Part:
     reading = read(command, ground)
     pure = reading.pure and all([await is_harmless(folder, ground) for folder in reading.git_folders])
     seen = Exposure()
-    if _guards_paths(rules):
+    if rules.hides_paths:
         seen = await exposure(reading, ground, lambda path: bool(forbidding(rules, READERS, agent.policy.root, path)))
     elif agent.mode.mode != "auto":
         seen = await exposure(reading, ground, None)

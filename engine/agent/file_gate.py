@@ -60,7 +60,7 @@ def _names(rule: Rule, policy: Policy, path: Path) -> bool:
 
 async def _withheld(agent: Agent, folder: Path, rules: Rulebook) -> tuple[Path, ...]:
     found = {place[:-1] for place in private_places(agent.policy, agent.shell.environ) if inside(place, str(folder))}
-    if any(rule.path and rule.tool in READERS for rule in rules.deny):
+    if rules.hides_paths:
         for name in await ripgrep.files(agent.policy, folder):
             if forbidding(rules, READERS, agent.policy.root, path := os.path.join(folder, name)):
                 above = (

@@ -28,7 +28,6 @@ def config_for_guests(config: Config) -> Config:
         "allowed_tools": ",".join(dict.fromkeys((*_OFFERED, *granted))),
         "approval": "never" if given.get("approval") == "never" else "ask",
         "plan": bool(given.get("plan")),
-        "no_personal_skills": True,
     }
     return load({**given, **own}, config.environ)
 

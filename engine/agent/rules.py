@@ -53,6 +53,10 @@ class Rulebook(Record, frozen=True):
     allow: tuple[Rule, ...]
     deny: tuple[Rule, ...]
 
+    @property
+    def hides_paths(self) -> bool:
+        return any(rule.path and rule.tool in READERS for rule in self.deny)
+
 
 class _Stored(msgspec.Struct):
     version: int

@@ -6,7 +6,7 @@ from bosal.engine.agent.abilities.ability import Brief
 from bosal.engine.agent.admission import budget_for
 from bosal.engine.agent.agent import Agent
 from bosal.engine.config.spelling import did_you_mean
-from bosal.engine.records.base import BosalError, encodable
+from bosal.engine.records.base import BosalError
 from bosal.engine.records.facts import Fact, Noted, Noticed
 from bosal.engine.records.text import count, one_line
 from bosal.engine.skills.library import Library, Skill
@@ -104,7 +104,7 @@ def prepare_read(library: Library, name: str, file: str, context: Context) -> Pr
     path = file_of(library, skill, file) if file else None
 
     async def run(grant: Grant) -> Result:
-        text = context.secrets.mask(text_of(path, encodable(file)) if path else in_full(library, skill))
+        text = context.secrets.mask(text_of(path) if path else in_full(library, skill))
         lines = count(len(text.removesuffix("\n").split("\n")), "line")
         if len(text) <= PAGE_CHARACTERS:
             return Result(text, brief=lines)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from bosal.engine.config.files import decoded
 from bosal.engine.config.project import repository_root
+from bosal.engine.host.files import read_document
 from bosal.engine.host.paths import is_sensitive
 from bosal.engine.host.policy import Policy
 from bosal.engine.records.base import BosalError, encodable
@@ -49,14 +49,7 @@ def _read(candidates: Iterable[Path], within: Path | None, workspace: Path) -> t
     if within and (not (real := path.resolve()).is_relative_to(within) or is_sensitive(real)):
         return None
     name = encodable(os.path.relpath(path, workspace) if within else str(path))
-    try:
-        with path.open("rb") as file:
-            body = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BosalError(f"Cannot read the instructions in {path}: {error.strerror}. Mend its permissions.") from error
-    if len(body) > MAX_BYTES:
-        raise BosalError(f"{path} is over {MAX_BYTES // 1024} KiB, and goes into every request. Shorten it.")
-    if b"\0" in body:
+    text = read_document(path, MAX_BYTES, "It goes into every request, so shorten it.").strip()
+    if "\0" in text:
         raise BosalError(f"{path} is not UTF-8 text (it may be UTF-16). Save it as UTF-8.")
-    text = decoded(body, path, BosalError).replace("\r\n", "\n").strip()
     return (name, f"Follow these instructions from {name}:\n\n{text}") if text else None

@@ -1,4 +1,4 @@
-"""Opens files without hanging, and replaces them without ever leaving half of one."""
+"""Reads files without hanging, and replaces them without ever leaving half of one."""
 
 import codecs
 import os
@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from bosal.engine.records.base import BosalError, new_id
+from bosal.engine.config.files import decoded
+from bosal.engine.records.base import BosalError, encodable, new_id
 
 # Makes the check and the replacement one step for all conversations in this process.
 _replacing = threading.Lock()
@@ -32,13 +33,29 @@ def open_text(path: Path, name: str) -> BinaryIO:
     file.seek(0)
     nuls = head.count(0)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        problem = "is UTF-16 text. Convert it in the shell: iconv -f UTF-16 -t UTF-8"
+        problem = "is UTF-16 text, not UTF-8. Convert it in the shell: iconv -f UTF-16 -t UTF-8"
     elif nuls > 8 or (nuls and "\ufffd" in head.decode(errors="replace")[:-1]):
         problem = f"is a binary file of {path.stat().st_size:,} bytes. Inspect it in the shell, with file or xxd."
     else:
         return file
     file.close()
     raise BosalError(f"{name} {problem}")
+
+
+def read_document(path: Path, most: int, remedy: str, *, optional: bool = False) -> str:
+    """A UTF-8 file that the user wrote, with line feeds. `remedy` is for one of over `most` bytes."""
+    name = encodable(str(path))
+    try:
+        with open_text(path, name) as file:
+            data = file.read(most + 1)
+    except OSError as error:
+        if optional and isinstance(error, FileNotFoundError):
+            return ""
+        raise BosalError(f"{name} cannot be read: {error.strerror}. Mend its path or its permissions.") from None
+    if len(data) > most:
+        size = f"{most >> 20} MiB" if most >> 20 else f"{most >> 10} KiB"
+        raise BosalError(f"{name} is over {size}. {remedy}")
+    return decoded(data, path, BosalError).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, check: Callable[[], None] = lambda: None) -> None:

@@ -3,10 +3,9 @@
 import re
 from pathlib import Path
 
-from bosal.engine.config.files import decoded
-from bosal.engine.host.files import open_text
+from bosal.engine.host.files import read_document
 from bosal.engine.memory.terms import gist, telling
-from bosal.engine.records.base import BosalError, Record
+from bosal.engine.records.base import Record
 
 MAX_BYTES = 64 * 1024
 BEST = 2
@@ -19,18 +18,9 @@ class Section(Record, frozen=True):
 
 
 def sections(path: Path) -> list[Section]:
-    try:
-        with open_text(path, str(path)) as file:
-            data = file.read(MAX_BYTES + 1)
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise BosalError(f"Cannot read {path}: {error.strerror}. Mend its permissions.") from None
-    if len(data) > MAX_BYTES:
-        raise BosalError(f"{path} is over {MAX_BYTES // 1024} KiB. Shorten it.")
     found: list[tuple[str, list[str]]] = [("", [])]
     fence = ""
-    for line in decoded(data, path, BosalError).replace("\r\n", "\n").replace("\r", "\n").split("\n"):
+    for line in read_document(path, MAX_BYTES, "Shorten it.", optional=True).split("\n"):
         if mark := re.match(" {0,3}(```+|~~~+)([^`]*)$", line):
             closes = mark[1].startswith(fence) and not mark[2].strip()
             fence = mark[1] if not fence else "" if closes else fence

@@ -1,6 +1,5 @@
 """Memory and the dream, for front ends. Its parts are imported on use: the REPL and the TUI load this at start."""
 
-import asyncio
 import contextlib
 import time
 from typing import TYPE_CHECKING
@@ -132,14 +131,6 @@ async def dream_if_due(conversation: Conversation) -> None:
 
         with contextlib.suppress(BosalError):
             await conversation.agent.part(Dreamer).begin(if_due=True)
-
-
-async def dream_ended(conversation: Conversation) -> None:
-    """Waits for this conversation's dream, if it has one."""
-    from bosal.engine.agent.dream import Dreamer
-
-    if task := conversation.agent.part(Dreamer).task:
-        await asyncio.wait([task])
 
 
 async def revert_dream(conversation: Conversation) -> int:

@@ -5,8 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bosal.engine.config.files import decoded
-from bosal.engine.host.files import open_text
+from bosal.engine.host.files import read_document
 from bosal.engine.records.base import BosalError, Record, encodable
 from bosal.engine.records.text import one_line
 
@@ -42,7 +41,7 @@ class Document(Record, frozen=True):
 def read(path: Path) -> Document:
     """Raises a BosalError that names the file and the reason."""
     name = encodable(str(path))
-    text = text_of(path, name)
+    text = text_of(path)
     if not (opening := re.match(_OPENING, text)):
         return Document({}, text.strip())
     rest = text[opening.end() :]
@@ -54,15 +53,8 @@ def read(path: Path) -> Document:
     return Document(fields, rest[closing.end() :].strip())
 
 
-def text_of(path: Path, name: str) -> str:
-    try:
-        with open_text(path, name) as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BosalError(f"{name} cannot be read: {error.strerror}. Mend its path or its permissions.") from None
-    if len(data) > MAX_BYTES:
-        raise BosalError(f"{name} is over {MAX_BYTES >> 20} MiB. Split it into smaller files.")
-    return decoded(data, path, BosalError).replace("\r\n", "\n").replace("\r", "\n")
+def text_of(path: Path) -> str:
+    return read_document(path, MAX_BYTES, "Split it into smaller files.")
 
 
 def _fields(source: str, name: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import AnyStr
 
 from bosal.engine.records.base import encodable
 from bosal.engine.records.details import Diff
+from bosal.engine.records.ends import common_ends
 from bosal.engine.records.text import cut_mark
 from bosal.engine.tools.file_access import decode
 
@@ -23,23 +24,6 @@ _DIFFLIB_PAIRS = 40_000  # its time is cubic at worst
 def split(data: bytes) -> list[bytes]:
     """Lines with their endings. Only a line feed ends one."""
     return BytesIO(data).readlines()
-
-
-def common_ends(old: AnyStr | Sequence[AnyStr], new: AnyStr | Sequence[AnyStr]) -> tuple[int, int]:
-    """How many items the two share at their start, and then how many of the rest at their end."""
-
-    def run(most: int, same: Callable[[int, int], bool]) -> int:
-        length, step = 0, 1 << 16
-        while step and length < most:
-            if length + step <= most and same(length, length + step):
-                length += step
-            else:
-                step = min(step // 2, most - length)
-        return length
-
-    m, n = len(old), len(new)
-    head = run(min(m, n), lambda low, high: old[low:high] == new[low:high])
-    return head, run(min(m, n) - head, lambda low, high: old[m - high : m - low] == new[n - high : n - low])
 
 
 def changes(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> Iterator[Change]:

@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Callable
 
 from bosal.engine.records.base import Record, encodable
+from bosal.engine.records.ends import common_ends
 from bosal.engine.records.text import cut_mark
-from bosal.engine.tools.diffs import changes, common_ends
+from bosal.engine.tools.diffs import changes
 from bosal.engine.tools.tool import ToolError
 
 _BLANKS = " \t"

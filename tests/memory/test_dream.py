@@ -16,10 +16,15 @@ async def facts(agent):
     return {fact.text: fact for fact in (await memory.overview(await agent.open())).facts}
 
 
+async def woken(agent):
+    if task := agent.conversation.agent.part(dream.Dreamer).task:
+        await asyncio.wait([task])
+
+
 async def dreamt(agent, *steps):
     agent.model.script(*steps)
     await memory.dream(await agent.open())
-    await memory.dream_ended(agent.conversation)
+    await woken(agent)
     return agent.facts(Noticed)[-1].text
 
 
@@ -84,7 +89,7 @@ async def test_a_dream_that_does_not_end_well_changes_nothing(agent, shelf, monk
         await agent.restart()
     else:
         last.release.set()
-        await memory.dream_ended(agent.conversation)
+        await woken(agent)
         assert re.match("The dream changed nothing: .", agent.facts(Noticed)[-1].text)
     assert await facts(agent) == before
     assert await dreamt(agent, say("Done.")) == "The dream changed nothing."
@@ -100,7 +105,7 @@ async def test_it_is_due_after_enough_sessions_and_hours_and_new_facts(agent, sh
             await agent.close()
         agent.options |= options
         await memory.dream_if_due(await agent.open())
-        await memory.dream_ended(agent.conversation)
+        await woken(agent)
         announced = bool(agent.facts(Noticed))
         await agent.close()
         return announced

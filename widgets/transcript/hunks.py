@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from os.path import commonprefix
 
 from bosal.engine.records.details import Diff
+from bosal.engine.records.ends import common_ends
 from bosal.widgets.transcript.code import highlight
 from bosal.widgets.transcript.lines import CHUNK_SIZE, Chunk, Line, Plain, Spans, blank, marked, pieces, wrap
 
@@ -56,8 +56,7 @@ class Hunk(Chunk, frozen=True, kw_only=True):
                 continue
             for pair in zip(range(*run.span(1)), range(*run.span(2)), strict=True):
                 texts = [Line(rows[index]).text for index in pair]
-                start = len(commonprefix(texts))  # noqa: RUF071
-                end = len(commonprefix([text[start:][::-1] for text in texts]))  # noqa: RUF071
+                start, end = common_ends(*texts)
                 if 2 * len(texts[0][:start].lstrip()) + 2 * end >= max(len(text.lstrip()) for text in texts):
                     for index, text, name in zip(pair, texts, ("removed-part", "added-part"), strict=True):
                         rows[index] = marked(rows[index], start, len(text) - end, name)
