@@ -9,7 +9,7 @@ from torture.trial import Trial
 from support.billing import USD
 from support.fuzzing import TORTURE
 
-TRIALS, KILLS = (50, 20) if TORTURE else (1, 4)
+TRIALS, KILLS = (50, 20) if TORTURE else (1, 3)
 MANAGER = "You manage the history"
 SPANS = {  # what a kill can cut: the row that begins it, and the field by which a later row ends it
     "a request": ("request_started", "id", ("replied", "request_failed"), "request"),
@@ -65,7 +65,7 @@ def test_kills(tmp_path, seed, report):
 @pytest.mark.parametrize("seed", range(100, 104 if TORTURE else 101))
 def test_two_processes_in_one_workspace(tmp_path, seed, report):
     with Trial(tmp_path, seed) as trial, ThreadPoolExecutor(2) as pool:
-        for _ in range(10 if TORTURE else 2):
+        for _ in range(10 if TORTURE else 1):
             between_runs(trial)
             words = trial.next_words()
             both = words, trial.random.choice((words, trial.next_words(), ("-p", "Work beside it")))

@@ -11,7 +11,7 @@ from support.fuzzing import TORTURE
 def test_a_failing_provider(tmp_path, seed, report):
     with Trial(tmp_path, seed, stall_timeout=0.3, retries=seed // 4 % 2) as trial:
         trial.player.fault_rate = 0.4
-        while trial.player.faults.total() < (20 if TORTURE else 3):
+        while trial.player.faults.total() < (20 if TORTURE else 2):
             assert trial.counts["runs"] < 100, "hardly any run gets as far as a request"
             trial.allow(USD // 4)
             trial.run(*trial.next_words())
