@@ -12,6 +12,7 @@ test: $(READY)
 
 torture: $(READY)
 	TORTURE=1 $(BIN)/pytest -q -n auto tests/torture tests/fuzz $(ARGS)
+	$(BIN)/python benchmarks/parsers.py
 
 check: $(READY)
 	$(BIN)/ruff check .

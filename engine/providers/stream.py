@@ -12,6 +12,7 @@ from bosal.engine.records.base import encodable
 from bosal.engine.records.messages import ProviderError, Reply
 
 MAX_REPLY_BYTES = 128 * 1024 * 1024  # a server that wraps each token in 300 bytes can send 400,000 tokens
+MAX_CALLS = 1000  # in one reply; the results of all must fit in one commit
 _DRAIN_SECONDS = 0.25
 _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -74,6 +75,9 @@ async def read_reply(codec: Codec, body: bytes, chunks: AsyncIterator[bytes], on
         raise garbled() from None
     if reply is None:
         raise faults.cut_short(endpoint)
+    if len(reply.calls) > MAX_CALLS:
+        message = f"The reply from {endpoint.provider} has over {MAX_CALLS:,} calls, so none was run."
+        raise ProviderError("rejected", f"{message} Try again, or choose another model.", maybe_billed=True)
     show()
     return reply
 
