@@ -86,8 +86,10 @@ class Worktree:
         New files that git ignores are by-products, unless they are among those `written` with a file tool.
         """
         store, root = self.store, str(self.root)
-        now = await Scanner(store).scan([root])
-        [found] = await compare(store, [(Snapshot(self._base.read_text()), now)])
+        base, now = Snapshot(self._base.read_text()), await Scanner(store).scan([root])
+        [found] = await compare(store, [(base, now)])
+        if closed := tuple(f"{one.path}/" for one in found if one.before and one.after and one.gap and one.of_folder):
+            found += await self._changes_in(closed, base, written)
         by_path = {one.path: one for one in found if not (one.gap and one.of_folder)}
         if new := [os.fsencode(path) for path, one in by_path.items() if not one.before]:
             words = f"--work-tree={root}", "check-ignore", "--no-index", "-z", "--stdin"
@@ -102,6 +104,14 @@ class Worktree:
                 by_path |= {step: Change(step, None, entry) for step, entry in fresh.items()}
         by_path.pop(root, None)
         return [Change(f"{self.origin}{p[len(root) :]}", one.before, one.after) for p, one in sorted(by_path.items())]
+
+    async def _changes_in(self, closed: tuple[str, ...], base: Snapshot, written: Collection[str]) -> list[Change]:
+        """A scan passes over a folder that the worker has made an ignored one, but the work in there still counts."""
+        [everything] = await compare(self.store, [(snapshot_of(self.store, {}), base)])
+        was = {one.path: one.after for one in everything if not (one.gap and one.of_folder)}
+        ways = (step for path in written for step in (path, *parents(path)))
+        now = look(self.store, (path for path in (*was, *ways) if path.startswith(closed)))
+        return [Change(path, was.get(path), entry) for path, entry in now.items() if entry != was.get(path)]
 
     async def remove(self) -> None:
         if self._home.exists():

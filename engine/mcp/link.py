@@ -11,6 +11,7 @@ from mcp import Client
 from mcp.client.oauth import AuthorizationRequiredError, Challenge
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp_types import METHOD_NOT_FOUND, Implementation
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
 from bosal.engine import __version__
@@ -38,17 +39,19 @@ class Link:
     async def tools(self) -> list[Json]:
         if not self._client.server_capabilities.tools:
             return []
-        return [tool["_meta"] for tool in await _all(self._client.list_tools, "tools")]
+        return [tool["_meta"] for tool in await self._all(self._client.list_tools, "tools")]
 
     async def prompts(self) -> list[Json]:
-        return await _all(self._client.list_prompts, "prompts") if self._client.server_capabilities.prompts else []
+        if not self._client.server_capabilities.prompts:
+            return []
+        return await self._all(self._client.list_prompts, "prompts")
 
     async def resources(self, pages: int = MOST_PAGES) -> list[Json]:
         """With the templates."""
         if not self._client.server_capabilities.resources:
             return []
-        fixed = await _all(self._client.list_resources, "resources", pages)
-        return fixed + await _all(self._client.list_resource_templates, "resourceTemplates", pages)
+        fixed = await self._all(self._client.list_resources, "resources", pages)
+        return fixed + await self._all(self._client.list_resource_templates, "resourceTemplates", pages)
 
     async def has_resources(self) -> bool:
         """Many servers declare them, and have none."""
@@ -68,27 +71,28 @@ class Link:
     async def prompt(self, name: str, arguments: dict[str, str]) -> list[Json]:
         return list(_plain(await self._client.get_prompt(name, arguments))["messages"])
 
+    async def _all(self, fetch: Callable[..., Awaitable[BaseModel]], key: str, pages: int = MOST_PAGES) -> list[Json]:
+        items: list[Json] = []
+        cursor = None
+        # An empty cursor leads to a next page from 2026-07-28 on. Older servers send one with their last.
+        ends = (None,) if self._client.protocol_version in MODERN_PROTOCOL_VERSIONS else (None, "")
+        for _ in range(pages):
+            try:
+                page = (await fetch(cursor=cursor)).model_dump(by_alias=True)
+            except MCPError as error:
+                if error.code != METHOD_NOT_FOUND or is_lost(error):
+                    raise
+                return items
+            items += page[key]
+            if (cursor := page["nextCursor"]) in ends or len(items) > MOST_ITEMS:
+                break
+        if len(items) > MOST_ITEMS or (cursor not in ends and pages == MOST_PAGES):
+            raise BosalError(f"Its list of {key} has over {MOST_ITEMS:,} entries or {MOST_PAGES:,} pages.")
+        return items
+
 
 def _plain(result: BaseModel) -> Json:
     return result.model_dump(by_alias=True, mode="json", exclude_none=True)
-
-
-async def _all(fetch: Callable[..., Awaitable[BaseModel]], key: str, pages: int = MOST_PAGES) -> list[Json]:
-    items: list[Json] = []
-    cursor = None
-    for _ in range(pages):
-        try:
-            page = (await fetch(cursor=cursor)).model_dump(by_alias=True)
-        except MCPError as error:
-            if error.code != METHOD_NOT_FOUND or is_lost(error):
-                raise
-            return items
-        items += page[key]
-        if not (cursor := page["nextCursor"]) or len(items) > MOST_ITEMS:
-            break
-    if len(items) > MOST_ITEMS or (cursor and pages == MOST_PAGES):
-        raise BosalError(f"Its list of {key} has over {MOST_ITEMS:,} entries or {MOST_PAGES:,} pages.")
-    return items
 
 
 async def _bounded(message: Any, call_next: Any) -> Any:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+MODERN = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
 folder = Path(sys.argv[1])
 
 
@@ -14,6 +16,10 @@ def send(**message):
 
 
 def result(method, params):
+    if method == "server/discover":
+        return {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, **MODERN}
+    if method == "tools/list" and (folder / "pages.json").exists():
+        return json.loads((folder / "pages.json").read_text())[params.get("cursor", "first")] | MODERN
     if method == "initialize":
         if (folder / "gate").exists():
             (folder / "gate").read_text()  # a FIFO
@@ -39,5 +45,7 @@ print("A banner that is no JSON", flush=True)
 for line in sys.stdin:
     message = json.loads(line)
     cancelled += message.get("method") == "notifications/cancelled"
-    if "id" in message and (answer := result(message["method"], message.get("params") or {})):
+    if message.get("method") == "initialize" and (folder / "modern").exists():
+        send(id=message["id"], error={"code": -32601, "message": "Method not found"})
+    elif "id" in message and (answer := result(message["method"], message.get("params") or {})):
         send(id=message["id"], result=answer)

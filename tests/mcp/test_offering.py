@@ -161,3 +161,14 @@ async def test_results_lose_nothing_and_repeat_nothing(agent, servers):
     assert await text_for({"type": "resource", "resource": encoded}) == "[note://a]\nhi"
     assert "breaks the protocol" in await text_for({"type": "hologram"})
     assert (await agent.call("mcp__bare__echo", sh=r"printf 'a\0b'")).outcome == "ok"
+
+
+@pytest.mark.parametrize("modern", [True, False])
+async def test_an_empty_cursor_ends_a_list_only_before_2026_07_28(agent, servers, offered, modern):
+    folder = servers.bare()
+    pages = {"first": {"tools": [ECHO], "nextCursor": ""}, "": {"tools": [ECHO | {"name": "more"}]}}
+    (folder / "pages.json").write_text(json.dumps(pages))
+    if modern:
+        (folder / "modern").touch()
+    await agent.turn(say("Hello."))
+    assert set(offered()) - set(PAIR) == {"mcp__bare__echo", *["mcp__bare__more"] * modern}

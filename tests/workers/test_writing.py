@@ -176,3 +176,38 @@ async def test_a_reader_and_a_worker_in_plan_mode_change_nothing(agent, cast, wo
 
     assert (files(workspace), len(cast.requests["ONE"])) == ({}, 3)
     assert ("plan mode is read-only" in cast.heard("BOSS")) == plan
+
+
+@pytest.mark.parametrize("by", ["edit_file", "shell"])
+async def test_a_change_to_a_large_file_is_not_thrown_away(agent, cast, git, workspace, by):
+    (workspace / "big.txt").write_text("old\n" + "filler\n" * 1_600_000)
+    change = {
+        "edit_file": call("edit_file", path="big.txt", old_text="old", new_text="new"),
+        "shell": call("shell", command="sed -i 1s/old/new/ big.txt"),
+    }[by]
+    cast(
+        BOSS=[writers("ONE"), call("worker_wait"), say("Done."), say("Done.")],
+        ONE=[call("read_file", path="big.txt", limit=1), change, say("Changed."), say("Changed.")],
+    )
+    await agent.send(Say("BOSS"))
+
+    assert any((folder / "big.txt").read_text().startswith("new") for folder in (workspace, *kept(agent)))
+
+
+async def test_an_edit_in_a_folder_that_the_worker_then_ignores_is_applied(agent, cast, git, workspace):
+    (workspace / "local").mkdir()
+    (workspace / "local/settings.txt").write_text("old\n")
+    cast(
+        BOSS=[writers("ONE"), call("worker_wait"), say("Done."), say("Done.")],
+        ONE=[
+            call("read_file", path="local/settings.txt"),
+            call("edit_file", path="local/settings.txt", old_text="old", new_text="new"),
+            call("write_file", path="local/more.txt", content="more\n"),
+            call("write_file", path=".gitignore", content="local/\n"),
+            say("Changed."),
+            say("Changed."),
+        ],
+    )
+    await agent.send(Say("BOSS"))
+
+    assert files(workspace / "local") == {"settings.txt": "new\n", "more.txt": "more\n"}
