@@ -77,29 +77,33 @@ class Direct:
         try:
             proxy = proxy_for(url)
             limits = httpx.Limits(max_keepalive_connections=8, keepalive_expiry=50)
-            transport = httpx.AsyncHTTPTransport(verify=trusted, proxy=proxy, limits=limits)
+            # With no client on top, whose cookies and redirects would cost time at every step.
+            self._http = httpx.AsyncHTTPTransport(verify=trusted, proxy=proxy, limits=limits)
         except (ValueError, ImportError, httpx.InvalidURL):
             message = "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not usable. Write it as http://host:port."
             raise ProviderError("rejected", message) from None
         self._via = " through the proxy" if proxy else ""
-        self._http = httpx.AsyncClient(
-            transport=transport,
-            timeout=httpx.Timeout(endpoint.stall_timeout, connect=CONNECT_SECONDS),
-            headers={
+        self._timeouts = httpx.Timeout(endpoint.stall_timeout, connect=CONNECT_SECONDS).as_dict()
+        self._headers = httpx.Headers(
+            {
                 "user-agent": f"bosal/{__version__}",
+                "accept": "*/*",
                 "content-type": "application/json",
                 "accept-encoding": "identity",  # compression delays deltas, and hides a body's size
                 **headers,
-            },
+            }
         )
 
     @asynccontextmanager
     async def post(self, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
         """Yields the bytes of an answer with status 200."""
         progress = _Progress()
-        request = self._http.build_request("POST", self._url, content=body, extensions={"trace": progress.note})
+        extensions = {"trace": progress.note, "timeout": self._timeouts}
+        request = httpx.Request("POST", self._url, headers=self._headers, content=body, extensions=extensions)
+        if self._url.userinfo:
+            request = next(httpx.BasicAuth(self._url.username, self._url.password).auth_flow(request))
         try:
-            response = await self._http.send(request, stream=True)
+            response = await self._http.handle_async_request(request)
         except (httpx.RequestError, OSError) as error:
             raise self._unanswered(error, progress) from None
         try:
@@ -113,8 +117,6 @@ class Direct:
             raise faults.cut_short(self._endpoint) from None
         finally:
             await response.aclose()
-            # A response and its stream refer to each other, which would keep each request's body until a collection.
-            response.stream = httpx.ByteStream(b"")
 
     def _unanswered(self, error: Exception, progress: _Progress) -> ProviderError:
         if not progress.connected or isinstance(error, httpx.ProxyError):

@@ -84,3 +84,8 @@ print(asyncio.run(client.send(client.encode(Request("", (), [UserMessage("Hi")],
 print(sys.modules.keys() & {{"anthropic", "openai", "httpx2", "rich", "click", "pydantic"}})
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["Yes.", "set()"]
+
+
+async def test_a_login_in_the_url_is_sent(talk, server):
+    await talk("anthropic", base_url=server.url.replace("//", "//me:p%40ss@")).ask(say("Yes."))
+    assert server.headers[0]["authorization"] == "Basic bWU6cEBzcw=="
