@@ -113,6 +113,7 @@ def start(bench: Bench, size: int) -> Iterator[Reading]:
     bare = dict(through_each(plain, bench.model))
     with Secure(bench.scratch) as model:
         real = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY, "SSL_CERT_FILE": model.certificate}
+        real["BOSAL_NO_AUTO_DREAM"] = "1"  # one is due after five starts, and would take the scripted answer
         for what, user in (("HTTPS and a cost limit", plain), ("and MCP, skills and memory", equipped)):
             environ = scratch_environment(Path(user.environ["HOME"])) | UNASKED | real | {"BOSAL_COST_LIMIT": "100"}
             for name, cost in through_each(Program(user.workspace, environ), model):

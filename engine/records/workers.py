@@ -30,6 +30,12 @@ class Role(Record, frozen=True):
     instructions: str = ""
     tools: tuple[str, ...] | None = None
     model: str = ""
+    denied: tuple[str, ...] = ()  # tools
+
+    def allows(self, tool: str) -> bool:
+        """The name of an MCP server, `mcp__SERVER`, denies all its tools."""
+        denied = any(tool == name or tool.startswith(f"{name}__") for name in self.denied)
+        return not denied and (self.tools is None or tool in self.tools)
 
 
 class WorkerSpawned(Fact, frozen=True):

@@ -17,7 +17,8 @@ WRITE = call("write_file", path="a.md", content="a")
 
 async def test_a_role_gives_instructions_tools_and_a_model(agent, cast, workspace, home):
     (folder := workspace / ".claude/agents").mkdir(parents=True)
-    text = "\ufeff---\ndescription: Use when: counting\ntools: Read, Grep, Bash(ls:*)\nmodel: small\n---\nCount-well."
+    text = "\ufeff---\ndescription: Use when: counting\ntools: Read, Grep, Glob, Bash(ls:*)\n"
+    text += "disallowedTools: Glob(src)\nmodel: small\n---\nCount-well."
     (folder / "Counter.md").write_bytes(text.replace("\n", "\r\n").encode())
     (home / "private.md").write_text("private-words")
     (folder / "linked.md").symlink_to(home / "private.md")

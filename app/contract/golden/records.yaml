@@ -300,6 +300,7 @@ Role:
   instructions: '{"type": "string", "default": ""}'
   tools: '{"anyOf": [{"type": "array", "items": {"type": "string"}}, {"type": "null"}], "default": null}'
   model: '{"type": "string", "default": ""}'
+  denied: '{"type": "array", "items": {"type": "string"}, "default": []}'
 Said:
   type: 'required {"enum": ["said"]}'
   id: 'required {"type": "string"}'
@@ -357,6 +358,7 @@ TurnEnded:
   checks: '{"type": "array", "items": {"$ref": "Check"}, "default": []}'
   unverified: '{"type": "boolean", "default": false}'
   cost_nanousd: '{"anyOf": [{"type": "integer"}, {"type": "null"}], "default": null}'
+  estimated: '{"type": "boolean", "default": false}'
 TurnStarted:
   type: 'required {"enum": ["turn_started"]}'
   id: 'required {"type": "string"}'
@@ -391,6 +393,7 @@ WorkerEnded:
   rows: '{"type": "integer", "default": 0}'
   changed: '{"type": "array", "items": {"type": "string"}, "default": []}'
   worktree: '{"type": "string", "default": ""}'
+  estimated: '{"type": "boolean", "default": false}'
 WorkerHeard:
   type: 'required {"enum": ["worker_heard"]}'
   result: 'required {"type": "string"}'

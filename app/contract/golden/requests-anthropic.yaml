@@ -3,7 +3,6 @@
     accept: '*/*'
     accept-encoding: identity
     anthropic-version: '2023-06-01'
-    connection: keep-alive
     content-length: <str>
     content-type: application/json
     host: SERVER
@@ -76,7 +75,6 @@
     accept: '*/*'
     accept-encoding: identity
     anthropic-version: '2023-06-01'
-    connection: keep-alive
     content-length: <str>
     content-type: application/json
     host: SERVER

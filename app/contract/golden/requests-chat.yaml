@@ -3,7 +3,6 @@
     accept: '*/*'
     accept-encoding: identity
     authorization: Bearer the-key-of-the-contract
-    connection: keep-alive
     content-length: <str>
     content-type: application/json
     host: SERVER
@@ -71,7 +70,6 @@
     accept: '*/*'
     accept-encoding: identity
     authorization: Bearer the-key-of-the-contract
-    connection: keep-alive
     content-length: <str>
     content-type: application/json
     host: SERVER

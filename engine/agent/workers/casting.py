@@ -58,10 +58,14 @@ class Roles:
         document = front_matter.read(path)
         name = re.sub(r"\W+", "-", (document.text("name") or path.stem).lower()).strip("-")[:40]
         if name and name not in self.by_name:
-            # `Bash(git diff:*)` allows less than the shell, so it does not bring the shell.
-            named = [word for word in re.findall(r"[\w-]+(?:\(.*?\))?", document.text("tools")) if "(" not in word]
-            tools = tuple(tool for word in named for tool in _TOOLS.get(word.lower(), (word,)))
+            tools, denied = _named(document.text("tools"), False), _named(document.text("disallowedtools"), True)
             limited = document.text("tools") not in ("", "*")
             model = "" if document.text("model").lower() in _NO_MODEL else document.text("model")
-            self.by_name[name] = Role(name, document.body, tools if limited else None, model)
+            self.by_name[name] = Role(name, document.body, tools if limited else None, model, denied)
             self._descriptions[name] = one_line(document.summary, 100)
+
+
+def _named(listing: str, in_part_too: bool) -> tuple[str, ...]:
+    """`Bash(git diff:*)` is a part of the shell: too little to allow it, enough to deny it."""
+    words = (word for word, part in re.findall(r"([\w-]+)(\(.*?\))?", listing) if in_part_too or not part)
+    return tuple(tool for word in words for tool in _TOOLS.get(word.lower(), (word,)))

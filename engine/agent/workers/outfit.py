@@ -96,7 +96,7 @@ async def outfitted(
 
 
 def _tools(parent: Agent, child: Agent, role: Role) -> dict[str, Tool[Any]]:
-    names = [name for name in parent.tools if role.tools is None or name in (*role.tools, RECALL.name)]
+    names = [name for name in parent.tools if role.allows(name) or name == RECALL.name]
     own = equipment.tools_for(child, [name for name in names if name in equipment.NAMES])
     tools = own | {name: parent.tools[name] for name in names if name not in equipment.NAMES}
     effects = ("read", "own", "write", "execute") if child.policy.writable else ("read", "own")
