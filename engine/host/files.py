@@ -12,8 +12,15 @@ from typing import BinaryIO
 from bosal.engine.config.files import decoded
 from bosal.engine.records.base import BosalError, encodable, new_id
 
+SPARES = ".bosal-" + "[0-9a-f]" * 12  # a pattern
+
 # Makes the check and the replacement one step for all conversations in this process.
 _replacing = threading.Lock()
+
+
+def spare_for(path: Path) -> Path:
+    """Where a file's new content is written, before it takes the file's place."""
+    return path.with_name(new_id(".bosal-"))
 
 
 def open_regular(path: Path, name: str) -> BinaryIO:
@@ -46,7 +53,8 @@ def read_document(path: Path, most: int, remedy: str, *, optional: bool = False)
     """A UTF-8 file that the user wrote, with line feeds. `remedy` is for one of over `most` bytes."""
     name = encodable(str(path))
     try:
-        with open_text(path, name) as file:
+        opener = open_regular if path.stat().st_size > most else open_text  # too large is the first thing to say
+        with opener(path, name) as file:
             data = file.read(most + 1)
     except OSError as error:
         if optional and isinstance(error, FileNotFoundError):
@@ -87,7 +95,7 @@ def _can_replace(path: Path, old: os.stat_result) -> bool:
 
 
 def _replace(path: Path, data: bytes, old: os.stat_result | None, mode: int, check: Callable[[], None]) -> None:
-    spare = path.with_name(new_id(".bosal-"))
+    spare = spare_for(path)
     try:
         with open(spare, "xb", opener=lambda path, flags: os.open(path, flags, 0o600 if old else mode)) as file:
             file.write(data)

@@ -74,6 +74,13 @@ async def test_a_moved_file_stays_if_its_old_place_is_taken(turns, workspace):
     assert {name: body.decode() for name, (_, body) in contents(workspace).items()} == {"old": "user", "new": TEXT}
 
 
+async def test_another_calls_half_written_file_is_not_brought_back(turns, workspace):
+    lay_out(workspace, {".bosal-0123456789ab": TEXT})
+    await turns.shell("rm .bosal-*; touch made")
+    assert ".bosal-" not in await turns.undo()
+    assert not contents(workspace)
+
+
 async def test_a_stale_preview_is_refused(agent, turns, workspace):
     lay_out(workspace, {"f": TEXT})
     await turns.shell("echo bosal >> f")
