@@ -240,3 +240,9 @@ async def test_a_firm_limit_lets_nothing_leave(agent, home, options):
     await agent.turn(call("shell", command="touch ~/out", unsandboxed=True), say("Done."))
     assert "nothing runs outside the sandbox" in agent.facts(CallFinished)[-1].text
     assert not (home / "out").exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="needs root on Linux")
+async def test_root_is_told_why_it_cannot_write_another_users_workspace(agent, workspace):
+    os.chown(workspace, 1001, 1001)
+    assert "another user's files" in (await agent.call("shell", command="touch new")).text

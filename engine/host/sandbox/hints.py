@@ -19,6 +19,7 @@ _LOGIN = re.compile(
     r"(?i)\(publickey|host key verification|could not read (?:username|password)|locate credentials|gpg failed"
     r"|auth login|\bE401\b|\bENEEDAUTH\b|authentication agent|docker daemon|\.sock\b|\.s\.PGSQL|connect to bus"
 )
+_DENIED = re.compile(r"(?i)permission denied|\bEACCES\b")
 _TEMPORARY = re.compile(r"(?<![\w/.])/(?:tmp|run)/[\w./-]*\w")
 
 
@@ -31,6 +32,10 @@ def cause(output: str, command: str, layout: Layout, home: str, temporary: str) 
         return "credentials, Bosal's own data and the host's sockets are hidden"
     if _WRITE.search(output):
         return "only the workspace and $TMPDIR can be written, and not git's hooks and config"
+    if os.geteuid() == 0 and _DENIED.search(output):
+        writable = (path for path, access in layout.rules.items() if access == "write" and os.path.exists(path))
+        if any(os.stat(path).st_uid for path in writable):
+            return "root has no rights in it over another user's files, such as those of the workspace"
     for path in _TEMPORARY.findall(output)[:20]:
         if not layout.at(path) and os.path.exists(path) and not os.path.exists(temporary + path.removeprefix("/tmp")):
             return f"it has a /tmp and a /run of its own, without {path}"
